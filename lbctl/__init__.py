@@ -1,0 +1,1 @@
+"""Change which servers stand behind a load balancer without dropping requests."""

@@ -1,0 +1,1 @@
+"""The model and every decision about it, with no input or output."""

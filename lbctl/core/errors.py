@@ -1,0 +1,52 @@
+"""Every way a command can fail, each with its exit code."""
+
+
+class LbctlError(Exception):
+    """A failure told to the operator: what happened, and what to do about it."""
+
+    exit_code: int
+
+    def __init__(self, message: str, fix: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.fix = fix
+
+
+class CheckFailed(LbctlError):
+    """The answer is no: a member stayed unhealthy, or the operator's command failed."""
+
+    exit_code = 1
+
+
+class BadInput(LbctlError):
+    """An argument or a file is wrong, or credentials are missing."""
+
+    exit_code = 2
+
+
+class ProviderError(LbctlError):
+    """The provider failed or said no. Asking again will not help."""
+
+    exit_code = 3
+
+
+class Busy(ProviderError):
+    """Nothing was changed, and waiting will help. The message names the provider's state."""
+
+    def __init__(self, message: str, fix: str | None = None, *, retry_after: float = 0) -> None:
+        super().__init__(message, fix)
+        self.retry_after = retry_after
+
+
+class Uncertain(ProviderError):
+    """No usable reply came. A read may be repeated; a write may or may not have happened."""
+
+
+class Refused(LbctlError):
+    """A guard said no, or the pool cannot do this."""
+
+    exit_code = 4
+
+
+class Interrupted(LbctlError):
+    exit_code = 130

@@ -1,0 +1,249 @@
+"""What every provider's balancers and servers are translated into."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+CheckValue = str | int | float | None
+CHECK_FIELDS = ("protocol", "path", "port", "interval", "timeout", "retries")
+
+
+class State(StrEnum):
+    ACTIVE = "active"
+    BACKUP = "backup"
+    DRAINING = "draining"
+    DISABLED = "disabled"
+
+    @property
+    def in_rotation(self) -> bool:
+        return self in (State.ACTIVE, State.BACKUP)
+
+    @property
+    def rank(self) -> int:
+        """How far into service a member is: joining only raises it, leaving only lowers it."""
+        return 2 if self.in_rotation else 1 if self is State.DRAINING else 0
+
+
+class Health(StrEnum):
+    HEALTHY = "healthy"
+    UNHEALTHY = "unhealthy"
+    UNKNOWN = "unknown"
+
+
+class Power(StrEnum):
+    RUNNING = "running"
+    STOPPED = "stopped"
+    UNKNOWN = "unknown"  # starting, stopping, or the provider does not say
+
+
+class Can(StrEnum):
+    """What a provider, or one pool of it, is able to do."""
+
+    DRAIN = "keep a member in the pool without traffic"
+    HOLD = "hold a new member back until it passes its check"
+    COUNT = "count a member's open connections"
+    WEIGH = "weigh members"
+    PORT = "give each member its own port"
+    ADDRESS = "take a bare IP address as a member"
+    NAME = "take a new member as NAME=IP"
+    EDIT_CHECK = "change the health check"
+    CLONE = "clone and delete an instance"
+
+
+class Severity(StrEnum):
+    NOTICE = "notice"
+    WARNING = "warning"
+
+
+class Finding(Struct, frozen=True):
+    """A place where the console, the API and the truth differ."""
+
+    code: str
+    severity: Severity
+    subject: str
+    message: str
+    fix: str
+
+
+class Endpoint(Struct, frozen=True):
+    """One way to reach an instance. Members join to instances through it."""
+
+    key: str  # what the provider identifies a member by: a canonical IP, a NIC, a server name
+    address: str  # a canonical IP; empty on a member that names its instance instead
+    network: str = ""  # the kind of address, such as "public"; empty where nobody can tell
+
+    def matches(self, other: "Endpoint") -> bool:
+        networks = {self.network, other.network} - {""}
+        return self.key == other.key and len(networks) < 2
+
+
+class Instance(Struct, frozen=True):
+    id: str
+    name: str
+    power: Power
+    endpoints: tuple[Endpoint, ...]  # within a network, the primary one comes first
+    tags: frozenset[str] = frozenset()
+
+
+class Verdict(Struct, frozen=True):
+    """What one check says of one member."""
+
+    health: Health
+    reason: str = ""
+    final: bool = False  # waiting will not change it
+
+
+class Member(Struct, frozen=True, kw_only=True):
+    id: str  # unique in its pool
+    endpoint: Endpoint
+    port: int | None
+    state: State = State.ACTIVE  # draining also where a weight of 0 keeps traffic away
+    weight: int | None = None
+    connections: int | None = None
+    verdicts: Mapping[str, Verdict] = {}  # by check name; a missing one is unknown
+    leaving: bool = False  # already removed, and listed only until the provider's drain ends
+    extra: Mapping[str, Any] = {}  # what the provider needs to add it again; stored, so no secrets
+    instance: Instance | None = None  # filled in by the core, never by a provider
+
+    @property
+    def name(self) -> str:
+        return self.instance.name if self.instance else self.endpoint.address or self.endpoint.key
+
+    def verdict(self, check: str) -> Verdict:
+        return self.verdicts.get(check, _NO_RESULT)
+
+
+_NO_RESULT = Verdict(Health.UNKNOWN, "no result yet")
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    """A health check. A field is None where it does not apply or the provider does not tell."""
+
+    id: str  # pools of one balancer that share a check give it the same id
+    name: str = "default"  # unique in its pool
+    protocol: str | None = None  # "tcp", "http", "https", "none", or the provider's own word
+    path: str | None = None
+    port: int | None = None
+    interval: float | None = None
+    timeout: float | None = None
+    retries: int | None = None
+    window: float  # seconds from a member's death until this check is sure to report it
+    usable: bool = True  # false where it yields no verdicts
+    ignored: Mapping[str, str] = {}  # fields the provider has no use for, each with the reason
+    extra: Mapping[str, Any] = {}  # what the provider needs to restore it; stored, so no secrets
+
+    @property
+    def fields(self) -> dict[str, CheckValue]:
+        return {field: getattr(self, field) for field in CHECK_FIELDS}
+
+
+class Phase(Struct, frozen=True):
+    """One move in a member's way out of a pool, and the wait that follows it."""
+
+    state: State | None  # None removes the member
+    share: float = 0  # of the drain time
+    watched: bool = False  # ends early, once the member has no connections or is no longer listed
+
+
+class BalancerRef(Struct, frozen=True):
+    context: str
+    id: str
+    name: str
+    location: str = ""  # whatever else the provider needs to read it, such as a zone
+
+
+class PoolRef(Struct, frozen=True):
+    balancer: BalancerRef
+    id: str
+    name: str
+
+    @property
+    def context(self) -> str:
+        return self.balancer.context
+
+    @property
+    def key(self) -> str:
+        """Unique across contexts, and unchanged by a rename."""
+        return f"{self.context} {self.balancer.id} {self.id}"
+
+    def __str__(self) -> str:
+        return f"{self.balancer.name}/{self.name}"
+
+
+class Pool(Struct, frozen=True, kw_only=True, dict=True):
+    ref: PoolRef
+    members: tuple[Member, ...]
+    checks: tuple[Check, ...]
+    can: frozenset[Can]
+    leave: tuple[Phase, ...]  # the last one removes; the shares add up to 1
+    drain_time: float  # unless the operator gives --drain
+    networks: tuple[str, ...] = ()  # those it can reach, the preferred first; empty for any
+    port: int | None = None  # of a new member, where nothing says otherwise
+    weight: int | None = None  # likewise
+    capacity: int | None = None
+    owner: str | None = None  # the controller that would undo a change
+    takes_traffic: bool = True
+    optimistic: bool = False  # a new member may read healthy before any check has run
+    costly_writes: bool = False  # worth delaying one member so that several share a write
+    leave_last: bool = False  # members depend on it until they have left their other pools
+    findings: tuple[Finding, ...] = ()
+
+    @cached_property
+    def gates(self) -> tuple[Check, ...]:
+        """The checks that decide whether a member is healthy."""
+        return tuple(check for check in self.checks if check.usable)
+
+    @property
+    def window(self) -> float:
+        return max((check.window for check in self.gates), default=0)
+
+    def check(self, name: str) -> Check | None:
+        return next((check for check in self.checks if check.name == name), None)
+
+    def verdict(self, member: Member) -> Verdict:
+        """The worst that any of the pool's checks says of a member."""
+        verdicts = [member.verdict(check.name) for check in self.gates]
+        return min(verdicts, key=lambda v: _WORST_FIRST.index(v.health), default=_UNCHECKED)
+
+    def health(self, member: Member) -> Health:
+        return self.verdict(member).health
+
+    def at(self, endpoint: Endpoint) -> list[Member]:
+        """The members at an endpoint, on whatever port."""
+        return [m for m in self._by_key.get(endpoint.key, ()) if m.endpoint.matches(endpoint)]
+
+    def find(self, endpoint: Endpoint, port: int | None) -> Member | None:
+        """The member that adding this endpoint and port would duplicate."""
+        any_port = port is None or Can.PORT not in self.can or Can.NAME in self.can
+        present = (member for member in self.at(endpoint) if not member.leaving)
+        return next((member for member in present if any_port or member.port == port), None)
+
+    def current(self, member: Member) -> Member | None:
+        """How a member from an earlier reading stands now."""
+        return next((m for m in self.at(member.endpoint) if m.id == member.id), None)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[Member]]:
+        index = defaultdict(list)
+        for member in self.members:
+            index[member.endpoint.key].append(member)
+        return index
+
+
+_WORST_FIRST = (Health.UNHEALTHY, Health.UNKNOWN, Health.HEALTHY)
+_UNCHECKED = Verdict(Health.UNKNOWN, "no health check")
+
+
+class Balancer(Struct, frozen=True, kw_only=True):
+    ref: BalancerRef
+    pools: tuple[Pool, ...]
+    busy: str | None = None  # the provider's word for why it takes no write now
+    own_addresses: frozenset[str] = frozenset()
+    native: Any = None  # whatever the provider wants back when it is asked to write
+
+    def pool(self, ref: PoolRef) -> Pool | None:
+        return next((pool for pool in self.pools if pool.ref.id == ref.id), None)

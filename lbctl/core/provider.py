@@ -1,0 +1,110 @@
+"""What lbctl asks of a provider. Providers translate and declare; they never plan or retry."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
+
+from msgspec import Struct
+
+from lbctl.core.model import Balancer, BalancerRef, Check, Endpoint, Instance, Member, Pool, State
+
+
+class Add(Struct, frozen=True, kw_only=True):
+    pool: Pool
+    endpoint: Endpoint
+    name: str  # the instance's, or the address
+    port: int | None
+    weight: int | None  # the one to serve with; None leaves it to the provider
+    state: State  # draining holds it back
+    extra: dict[str, Any] = {}  # a removed member's, when it is put back
+
+
+class Update(Struct, frozen=True, kw_only=True):
+    pool: Pool
+    member: Member
+    state: State | None = None  # None leaves a field as it is
+    weight: int | None = None
+
+
+class Remove(Struct, frozen=True, kw_only=True):
+    pool: Pool
+    member: Member
+
+
+class SetCheck(Struct, frozen=True, kw_only=True):
+    pool: Pool
+    before: Check
+    check: Check  # whole: `before` with the changed fields
+
+
+Edit = Add | Update | Remove | SetCheck
+
+
+class Route(Struct, frozen=True):
+    """Which edits must queue, and which may travel together."""
+
+    locks: frozenset[str]  # unique across accounts; all edits of one pool have one in common
+    batch: str  # ready edits of one balancer with an equal route go in one `write`
+
+
+class Provider(Protocol):
+    """A failed lookup raises; it never reads as an empty result."""
+
+    read_lag: float  # how long a read may go on showing the state before a write
+
+    async def balancers(self) -> Sequence[BalancerRef]: ...
+
+    async def read(self, ref: BalancerRef) -> Balancer:
+        """One balancer as it is now, with its pools, members and health."""
+
+    async def instances(self) -> Sequence[Instance]: ...
+
+    async def instance(self, id: str) -> Instance | None:
+        """One instance as it is now, or None if it is certainly gone."""
+
+    def review(self, balancer: Balancer, edit: Edit) -> str | None:
+        """Judge a planned edit by the provider's rules, without calling it.
+
+        Raises Refused if the pool cannot do it and BadInput for a value out of range.
+        Returns anything that the plan should say about the edit.
+        """
+
+    def route(self, edit: Edit) -> Route: ...
+
+    async def write(self, balancer: Balancer, edits: Sequence[Edit]) -> None:
+        """Send edits that share a route, once. `balancer` was just read under their locks.
+
+        Raises Busy to be called again from a fresh read, Uncertain if the outcome is unknown,
+        and ProviderError if refused. Stopping part-way is safe: the caller reads back.
+        """
+
+    async def aclose(self) -> None: ...
+
+
+class CloneOrder(Struct, frozen=True, kw_only=True):
+    source: str  # an instance id
+    name: str
+    type: str | None  # None keeps the source's
+    token: str  # unique to the order, so that a repeat can recognise what it created
+
+
+@runtime_checkable
+class Cloner(Protocol):
+    """A provider that can also create and delete instances.
+
+    `clone` and `delete` do whatever can be done now and raise Busy while there is more to wait
+    for. They are called until they return, also by a new process after a crash.
+    """
+
+    async def review_clone(self, order: CloneOrder, user_data: bytes | None) -> Sequence[str]:
+        """Check the type, name and source, and say what will be created and billed."""
+
+    async def review_delete(self, id: str) -> Sequence[str]:
+        """Check deletion protection, and say what is destroyed and what is left behind."""
+
+    async def clone(self, order: CloneOrder, user_data: bytes | None) -> Instance:
+        """The new instance, running and with its addresses. Never creates a second one."""
+
+    async def delete(self, id: str) -> None: ...
+
+    def removal_command(self, instance: Instance) -> str:
+        """The vendor's command that deletes an instance."""

@@ -1,0 +1,174 @@
+"""The HTTP plumbing that the cloud adapters share."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from lbctl.core.errors import BadInput, Busy, LbctlError, ProviderError, Uncertain
+from lbctl.polling import now, patiently
+from lbctl.providers.endpoints import checked_endpoint
+from lbctl.providers.settings import Wiring, api_log
+
+T = TypeVar("T")
+
+REQUEST_TIMEOUT = 30.0
+LONGEST_DETAIL = 400
+
+
+class NotFound(ProviderError):
+    """HTTP 404, which some calls take as an answer."""
+
+
+class Api:
+    """One provider's API. A subclass says how to sign in and how to read its errors."""
+
+    title: str  # the provider, as messages name it
+    credentials_fix: str  # what to do when the credentials are rejected
+    in_flight = 16
+
+    def __init__(self, endpoint: str, wiring: Wiring, secrets: Iterable[str] = ()) -> None:
+        self.endpoint = checked_endpoint(endpoint)
+        self.wiring = wiring
+        self._secrets = set(secrets)
+        self._slots = asyncio.Semaphore(self.in_flight)
+        self._base = httpx.URL(self.endpoint)
+        secure = self._base.scheme == "https"
+        # Plain http is loopback: it needs no certificates, and must not go through a proxy.
+        self._client = httpx.AsyncClient(
+            transport=wiring.transport,
+            timeout=min(REQUEST_TIMEOUT, max(wiring.timeout, 5)),
+            verify=secure and not wiring.transport,
+            trust_env=secure and not wiring.transport,
+            headers={"User-Agent": "lbctl"},
+        )
+
+    async def credentials(self) -> Mapping[str, str]:
+        """The headers that sign a request in."""
+        raise NotImplementedError
+
+    def explain(self, response: httpx.Response, body: Any) -> str:
+        """The provider's own words in an error reply. `body` is a JSON object, maybe empty."""
+        raise NotImplementedError
+
+    def classify(self, response: httpx.Response, body: Any, message: str) -> LbctlError:
+        """What an error reply means for the caller."""
+        match response.status_code:
+            case 401 | 403:
+                return ProviderError(message, self.credentials_fix)
+            case 404:
+                return NotFound(message, "Run `lbctl list` to see what exists now.")
+            case 429:
+                return Busy(message, retry_after=retry_after(response))
+            case status if status == 408 or status >= 500:
+                return Uncertain(message, f"Try again, or look at {self.title}'s status page.")
+        return ProviderError(message, "Run again with -v to see the call that was refused.")
+
+    def limit(self, request: httpx.Request) -> AbstractAsyncContextManager[None]:
+        """The rate limit that a request counts against."""
+        return nullcontext()
+
+    async def get(self, path: str, shape: type[T], **options: Any) -> T:
+        return self.decode(await self.fetch("GET", path, **options), shape)
+
+    async def fetch(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Make a call that changes nothing, and so can be repeated."""
+        return await patiently(lambda: self.send(method, path, **options), self.wiring.timeout)
+
+    async def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Make a call once. `path` may be a whole URL that the provider gave."""
+        request = self._client.build_request(method, self._url(path), **options)
+        async with self.limit(request), self._slots:
+            request.headers.update(self._checked(await self.credentials()))
+            response = await self._exchange(request)
+        if response.is_success:
+            return response
+        body = _error_body(response)
+        detail = self.scrub(self.explain(response, body))[:LONGEST_DETAIL]
+        raise self.classify(
+            response,
+            body,
+            f"{self.title} answered {response.status_code} to {method} {request.url.path}"
+            + (f": {detail}" if detail else "."),
+        )
+
+    def decode(self, response: httpx.Response, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(response.content, type=shape)
+        except msgspec.ValidationError as error:
+            problem = f"has an unexpected shape: {self.scrub(str(error))}"
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            problem = "is not JSON"
+        raise Uncertain(
+            f"The reply to {response.request.method} {response.request.url.path} {problem}.",
+            f"Check that {self.endpoint} is {self.title}'s API and that no proxy answers for it.",
+        )
+
+    def scrub(self, text: str) -> str:
+        """Text from outside, without any secret that it echoes."""
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, "***")
+        return text
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    def _url(self, path: str) -> httpx.URL:
+        try:
+            url = httpx.URL(self.endpoint + path if path.startswith("/") else path)
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if (url.scheme, url.netloc) != (self._base.scheme, self._base.netloc):
+            raise ProviderError(
+                f"{self.title} pointed to {url.host or 'a malformed link'}, which is not its "
+                "endpoint, so the credentials were not sent there.",
+                "Check the context's endpoint.",
+            )
+        return url
+
+    def _checked(self, headers: Mapping[str, str]) -> Mapping[str, str]:
+        for value in headers.values():
+            if not (value.isascii() and value.isprintable()):
+                raise BadInput(
+                    f"The {self.title} credentials hold a line break or another stray character.",
+                    self.credentials_fix,
+                )
+            self._secrets.update(value.split()[-1:])
+        return headers
+
+    async def _exchange(self, request: httpx.Request) -> httpx.Response:
+        # The query is never shown: it may hold a signature.
+        call, start = f"{request.method} {request.url.path}", now()
+        try:
+            response = await self._client.send(request)
+        except httpx.HTTPError as error:
+            reason = self.scrub(str(error)) or type(error).__name__
+            api_log.info("%s failed: %s", call, reason)
+            raise Uncertain(
+                f"No answer from {self.title} at {self.endpoint}: {reason}",
+                "Check the network and the context's endpoint.",
+            ) from None
+        api_log.info("%s %d %.0fms", call, response.status_code, (now() - start) * 1000)
+        return response
+
+
+def segment(value: object) -> str:
+    """A value made safe to stand as one part of a URL's path."""
+    quoted = quote(str(value), safe="")
+    return quoted.replace(".", "%2E") if quoted in (".", "..") else quoted
+
+
+def retry_after(response: httpx.Response) -> float:
+    seconds = response.headers.get("Retry-After", "")
+    return float(seconds) if seconds.isdecimal() else 0
+
+
+def _error_body(response: httpx.Response) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(response.content, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return {}

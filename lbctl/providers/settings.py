@@ -1,0 +1,56 @@
+"""What a provider declares before it is connected: its config keys and its abilities."""
+
+import logging
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from msgspec import Struct
+
+from lbctl.core.errors import BadInput
+from lbctl.core.model import Can
+from lbctl.core.provider import Provider
+
+if TYPE_CHECKING:
+    import httpx
+
+api_log = logging.getLogger("lbctl.api")  # a line for each call, shown by -v
+
+
+class Wiring(Struct, frozen=True):
+    """What a connection takes from the command that opens it."""
+
+    context: str
+    timeout: float = 300  # for each wait
+    transport: "httpx.AsyncBaseTransport | None" = None  # None is the network
+
+
+class ProviderSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One `[contexts.NAME]` table. A subclass's fields are the keys that it accepts."""
+
+    title: ClassVar[str]
+    can: ClassVar[Mapping[Can, str]]  # each ability, with the condition on it if there is one
+
+    @classmethod
+    def detected(cls) -> bool:
+        """Whether the vendor's own variables or files hold credentials. Makes no call."""
+        return False
+
+    def connect(self, wiring: Wiring) -> Provider:
+        """Find the credentials, or raise BadInput saying where to put them. Makes no call."""
+        raise NotImplementedError
+
+
+def first_env(*names: str) -> str | None:
+    """The first of these variables that holds more than spaces."""
+    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
+
+
+def token_from(variable: str) -> str:
+    """The secret in the variable that a context's `token_env` names."""
+    if token := first_env(variable):
+        return token
+    raise BadInput(
+        f"The variable {variable}, which the context's token_env names, is not set.",
+        f"Export {variable} with the key or token.",
+    )

@@ -1,0 +1,142 @@
+"""Running lbctl as an operator does: in this process on a virtual clock, or as a real process."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import httpx
+import looptime
+import tomli_w
+from click.testing import CliRunner
+
+LBCTL = (sys.executable, "-m", "lbctl")
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def text(self):
+        """All that was printed, with line wrapping undone."""
+        return " ".join(f"{self.stdout} {self.stderr}".split())
+
+    @property
+    def actions(self):
+        return [step["action"] for step in self.json["steps"]]
+
+    @property
+    def findings(self):
+        return [finding["code"] for finding in self.json["findings"]]
+
+    def expect(self, code):
+        assert self.code == code, f"exit {self.code}, not {code}\n{self.stdout}\n{self.stderr}"
+        assert "Traceback" not in self.stderr, self.stderr
+        return self
+
+
+class Network(httpx.AsyncBaseTransport):
+    """Carries requests to emulators in this process, and can lose the reply to a write."""
+
+    def __init__(self):
+        self.hosts = {}
+        self.replies_to_lose = 0
+
+    async def handle_async_request(self, request):
+        cloud = self.hosts.get(request.url.port)
+        if cloud is None:
+            raise httpx.ConnectError("Connection refused")
+        earlier = len(cloud.calls)
+        response = await httpx.ASGITransport(cloud.app).handle_async_request(request)
+        if self.replies_to_lose and any(call.is_write for call in cloud.calls[earlier:]):
+            self.replies_to_lose -= 1
+            raise httpx.ReadTimeout("timed out")
+        return response
+
+
+class Terminal:
+    """An operator's config and state, with lbctl run as a real process in real time."""
+
+    def __init__(self, home, monkeypatch):
+        self.home = home
+        self.config = home / "config.toml"
+        self.state = home / "state"
+        self.contexts = {}
+        self._monkeypatch = monkeypatch
+
+    def add_context(self, name, **keys):
+        """The first context is the default."""
+        self.contexts[name] = keys
+        config = {"version": 1, "default_context": next(iter(self.contexts))}
+        self.config.write_text(tomli_w.dumps(config | {"contexts": self.contexts}))
+
+    def connect(self, cloud, url, name=None):
+        variable = f"TEST_TOKEN_{len(self.contexts)}"
+        self._monkeypatch.setenv(variable, cloud.token)
+        keys = {"provider": cloud.provider, "token_env": variable} | cloud.context(url)
+        self.add_context(name or cloud.provider, **keys)
+
+    def start(self, *arguments, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [*LBCTL, *map(str, arguments)]
+        return subprocess.Popen(command, text=True, env=os.environ, **pipes | options)
+
+    def finish(self, process):
+        try:
+            stdout, stderr = process.communicate(timeout=180)
+        finally:
+            process.kill()
+        return Result(process.returncode, stdout, stderr)
+
+    def __call__(self, *arguments):
+        return self.finish(self.start(*arguments))
+
+
+class VirtualTerminal(Terminal):
+    """The same, with lbctl and the emulators in this process on one virtual clock."""
+
+    def __init__(self, home, monkeypatch):
+        super().__init__(home, monkeypatch)
+        self.loop = looptime.patch_event_loop(asyncio.new_event_loop(), noop_cycles=0)
+        self.network = Network()
+
+    def emulate(self, emulator_type, name=None):
+        """Start an emulator with an empty account, and add a context for it."""
+        cloud = emulator_type(self.loop.time)
+        port = 1 + len(self.network.hosts)
+        self.network.hosts[port] = cloud
+        self.connect(cloud, f"http://127.0.0.1:{port}", name)
+        return cloud
+
+    @property
+    def now(self):
+        return self.loop.time()
+
+    def wait(self, seconds):
+        self.loop.run_until_complete(asyncio.sleep(seconds))
+
+    def after(self, seconds, action):
+        """Have something happen in the middle of the next command."""
+        self.loop.call_later(seconds, action)
+
+    def __call__(self, *arguments, input=None):
+        from lbctl.cli.root import lbctl
+        from lbctl.cli.runtime import Runtime
+
+        result = CliRunner().invoke(
+            lbctl,
+            list(map(str, arguments)),
+            input=input,
+            obj=Runtime(loop=self.loop, transport=self.network),
+            catch_exceptions=False,
+        )
+        return Result(result.exit_code, result.stdout, result.stderr)
