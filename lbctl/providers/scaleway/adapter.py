@@ -1,0 +1,139 @@
+"""Reading Scaleway's load balancers, and changing their backends."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+
+from lbctl.core.errors import Busy, ProviderError, Refused
+from lbctl.core.model import Balancer, BalancerRef, Instance
+from lbctl.core.provider import Add, Edit, Remove, Route, SetCheck, Update
+from lbctl.core.text import canonical_ip, listed
+from lbctl.polling import together
+from lbctl.providers.http import NotFound
+from lbctl.providers.scaleway import balancers, checks, networks, wire
+from lbctl.providers.scaleway.api import ScalewayApi, zonal
+from lbctl.providers.scaleway.fleet import Fleet, Leases
+from lbctl.providers.scaleway.zones import region_of
+
+STUCK = ("stopped", "error", "locked")
+
+
+class Scaleway:
+    read_lag = 5.0
+
+    def __init__(self, api: ScalewayApi, zones: Sequence[str]) -> None:
+        self._api = api
+        self._zones = zones
+        self._fleet = Fleet(api, zones)
+        self._region_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._region_leases: dict[str, Leases] = {}
+        self._seats: dict[tuple[str, int], list[networks.Seat]] = {}
+
+    async def balancers(self) -> list[BalancerRef]:
+        return await self._balancers_in(self._zones)
+
+    async def read(self, ref: BalancerRef) -> Balancer:
+        path = zonal("lb", ref.location, "lbs", ref.id)
+        head = asyncio.ensure_future(self._api.get(path, wire.Lb))
+        backends = asyncio.ensure_future(self._api.rows(f"{path}/backends", wire.BackendPage))
+        stats = asyncio.ensure_future(self._api.rows(f"{path}/backend-stats", wire.StatPage))
+        await together((head, backends, stats))
+        lb = head.result()
+        seats = await self._own_seats(lb, region_of(ref.location))
+        return balancers.translate(ref, lb, backends.result(), stats.result(), seats)
+
+    async def instances(self) -> list[Instance]:
+        return await self._fleet.instances()
+
+    async def instance(self, id: str) -> Instance | None:
+        return await self._fleet.instance(id)
+
+    def review(self, balancer: Balancer, edit: Edit) -> str | None:
+        if balancer.native.status in STUCK:
+            raise Refused(
+                f"Scaleway gives the status of {balancer.ref.name} as {balancer.native.status}, "
+                "which waiting will not change.",
+                "Look at it in Scaleway's console, or ask their support.",
+            )
+        if isinstance(edit, Update):
+            raise Refused(
+                "A Scaleway member is only an address, with no weight or state to change.",
+                "Detach it, and attach it again later.",
+            )
+        if isinstance(edit, SetCheck):
+            checks.validate(edit.check)
+        return None
+
+    def route(self, edit: Edit) -> Route:
+        pool = edit.pool.ref
+        return Route(frozenset({f"scaleway {pool.balancer.id}"}), pool.id)
+
+    async def write(self, balancer: Balancer, edits: Sequence[Edit]) -> None:
+        pool = edits[0].pool.ref
+        backend: wire.Backend = balancer.native.backends[pool.id]
+        path = zonal("lb", balancer.ref.location, "backends", pool.id)
+        present = _entries(backend)
+        joining = {edit.endpoint.key for edit in edits if isinstance(edit, Add)}
+        leaving = {edit.member.endpoint.key for edit in edits if isinstance(edit, Remove)}
+        # Never a PUT of the whole list, which would undo whatever changed since the read.
+        if added := sorted(joining - set(present.values())):
+            await self._add(path, added)
+        if removed := [entry for entry, key in present.items() if key in leaving]:
+            await self._remove(path, removed)
+        for edit in edits:
+            if isinstance(edit, SetCheck):
+                body = checks.to_wire(edit.check, backend.health_check or {})
+                await self._api.send("PUT", f"{path}/healthcheck", json=body)
+
+    async def aclose(self) -> None:
+        await self._api.aclose()
+
+    async def _balancers_in(self, zones: Sequence[str]) -> list[BalancerRef]:
+        listings = await together(self._api.rows(zonal("lb", z, "lbs"), wire.LbPage) for z in zones)
+        refs = (
+            BalancerRef(self._api.wiring.context, lb.id, lb.name, zone)
+            for zone, listing in zip(zones, listings, strict=True)
+            for lb in listing
+        )
+        return list(dict.fromkeys(refs))
+
+    async def _own_seats(self, lb: wire.Lb, region: str) -> list[networks.Seat]:
+        """A balancer's private addresses. One listing serves all the balancers of a region."""
+        if not lb.private_network_count:
+            return []
+        key = (lb.id, lb.private_network_count)
+        async with self._region_locks[region]:
+            if region not in self._region_leases:
+                self._region_leases[region] = await self._fleet.leases(region, "lb_server")
+        if key not in self._seats:
+            leases = self._region_leases[region]
+            if len(leases.get(lb.id, ())) < lb.private_network_count:  # it has joined one since
+                leases = await self._fleet.leases(region, "lb_server", resource_id=lb.id)
+            self._seats[key] = networks.seats(leases.get(lb.id, ()))
+        return self._seats[key]
+
+    async def _add(self, backend_path: str, addresses: list[str]) -> None:
+        try:
+            await self._api.send("POST", f"{backend_path}/servers", json={"server_ip": addresses})
+        except NotFound as error:
+            if "not owned" not in error.message.lower():
+                raise
+            raise ProviderError(
+                error.message,
+                f"Check {listed(addresses)}: only a balancer of size L or above takes an address "
+                "from outside Scaleway.",
+            ) from None
+
+    async def _remove(self, backend_path: str, entries: list[str]) -> None:
+        try:
+            await self._api.send("DELETE", f"{backend_path}/servers", json={"server_ip": entries})
+        except NotFound:
+            backend = await self._api.get(backend_path, wire.Backend)
+            if set(entries) <= set(backend.pool or ()):
+                raise
+            raise Busy(f"Someone else is removing members of {backend.name}.") from None
+
+
+def _entries(backend: wire.Backend) -> dict[str, str]:
+    """Each entry as Scaleway spells it, with its canonical form."""
+    return {entry: canonical_ip(entry) or entry for entry in backend.pool or ()}

@@ -1,0 +1,97 @@
+"""Scaleway's sign-in, errors and paging."""
+
+from collections.abc import Mapping
+from math import ceil
+from typing import Any, TypeVar
+
+import httpx
+
+from lbctl.core.errors import Busy, LbctlError, ProviderError, Uncertain
+from lbctl.polling import UNCERTAIN_TRIES, together
+from lbctl.providers.http import Api, segment
+from lbctl.providers.scaleway.credentials import Credentials
+from lbctl.providers.scaleway.wire import Page
+from lbctl.providers.settings import Wiring
+
+T = TypeVar("T")
+
+PAGE_SIZE = 100
+MOST_ROWS = 1_000_000
+PERMISSION_SETS = {
+    "lb": "LoadBalancersFullAccess",
+    "instance": "InstancesReadOnly (InstancesFullAccess to clone or delete)",
+    "ipam": "IPAMReadOnly",
+    "block": "BlockStorageFullAccess",
+}
+
+
+def zonal(product: str, zone: str, *parts: str) -> str:
+    return "/".join(("", product, "v1", "zones", *map(segment, (zone, *parts))))
+
+
+class ScalewayApi(Api):
+    title = "Scaleway"
+
+    def __init__(self, endpoint: str, wiring: Wiring, credentials: Credentials) -> None:
+        super().__init__(endpoint, wiring, [credentials.secret_key])
+        self._key = credentials.secret_key
+        self.credentials_fix = (
+            f"Check that {credentials.origin} holds a current secret key, not an access key."
+        )
+
+    async def credentials(self) -> Mapping[str, str]:
+        return {"X-Auth-Token": self._key}
+
+    def explain(self, response: httpx.Response, body: Any) -> str:
+        details = body.get("details")
+        words = [body.get(key) for key in ("message", "help_message", "current_state", "fields")]
+        for detail in details if isinstance(details, list) else ():
+            values = detail.values() if isinstance(detail, dict) else [detail]
+            words.append(" ".join(str(value) for value in values if value))
+        if response.status_code == 429:
+            words.append("too many requests")
+        return "; ".join(str(word) for word in words if word)
+
+    def classify(self, response: httpx.Response, body: Any, message: str) -> LbctlError:
+        match body.get("type"):
+            case "transient_state":
+                return Busy(message)
+            case "quotas_exceeded":
+                return ProviderError(message, "Ask Scaleway for a higher quota, or free some.")
+            case "out_of_stock":
+                return ProviderError(message, "Choose another --type, or try again later.")
+            case "permissions_denied":
+                product = response.request.url.path.removeprefix(self._base.path.rstrip("/"))
+                if needed := PERMISSION_SETS.get(product.split("/")[1]):
+                    return ProviderError(message, f"Grant the key {needed} in IAM.")
+        return super().classify(response, body, message)
+
+    async def rows(self, path: str, shape: type[Page[T]], **query: str) -> list[T]:
+        """Every row of a listing. The first page tells how many more to fetch at once."""
+        for _ in range(UNCERTAIN_TRIES):
+            rows, total = await self._page(path, shape, query, 1, PAGE_SIZE)
+            if total > MOST_ROWS:
+                raise ProviderError(f"Scaleway counts {total} rows in {path}: too many to read.")
+            if size := len(rows):  # the largest page that Scaleway gives is not documented
+                later = range(2, ceil(total / size) + 1)
+                pages = await together(self._page(path, shape, query, n, size) for n in later)
+                rows += [row for page, _ in pages for row in page]
+            # A deletion between two pages shifts a living row out of sight.
+            if len(rows) >= total:
+                return rows
+        raise Uncertain(f"Scaleway listed {len(rows)} of the {total} rows in {path}.", "Try again.")
+
+    async def _page(
+        self, path: str, shape: type[Page[T]], query: Mapping[str, str], number: int, size: int
+    ) -> tuple[list[T], int]:
+        size_key = "per_page" if path.startswith("/instance/") else "page_size"
+        response = await self.fetch("GET", path, params={**query, "page": number, size_key: size})
+        page = self.decode(response, shape)
+        header = response.headers.get("X-Total-Count", "")
+        total = int(header) if header.isdecimal() else page.total_count
+        if total is None and len(page.rows) >= PAGE_SIZE:
+            raise Uncertain(
+                f"The reply to GET {path} does not say how many rows there are.",
+                "Check that no proxy removes the X-Total-Count header.",
+            )
+        return page.rows, total or 0

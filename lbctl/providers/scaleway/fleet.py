@@ -1,0 +1,107 @@
+"""Instances and their addresses, which take two products to find: Instance and IPAM."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from lbctl.core.errors import Uncertain
+from lbctl.core.model import Instance, Power
+from lbctl.polling import together
+from lbctl.providers.http import NotFound
+from lbctl.providers.scaleway import networks, wire
+from lbctl.providers.scaleway.api import ScalewayApi, zonal
+from lbctl.providers.scaleway.zones import INSTANCE_ZONES, region_of
+
+S = TypeVar("S", bound=wire.Server)
+Leases = Mapping[str, list[wire.Lease]]  # by the id of the NIC or balancer that holds them
+
+NIC = "instance_private_nic"
+_POWER = {"running": Power.RUNNING, "stopped": Power.STOPPED, "stopped in place": Power.STOPPED}
+
+
+class Fleet:
+    """A member may be in any zone, so all are searched, whichever the balancers are in."""
+
+    def __init__(self, api: ScalewayApi, extra_zones: Iterable[str]) -> None:
+        self._api = api
+        self._zones = tuple(dict.fromkeys((*INSTANCE_ZONES, *extra_zones)))
+        self._zone_of: dict[str, str] = {}
+
+    async def instances(self) -> list[Instance]:
+        regions = dict.fromkeys(map(region_of, self._zones))
+        return [one for found in await together(map(self._region, regions)) for one in found]
+
+    async def instance(self, id: str) -> Instance | None:
+        server = await self.server(id, wire.ServerReply[wire.Server])
+        return await self.addressed(server) if server else None
+
+    async def server(self, id: str, shape: type[wire.ServerReply[S]]) -> S | None:
+        async def look_in(zone: str) -> S | None:
+            try:
+                return (await self._api.get(zonal("instance", zone, "servers", id), shape)).server
+            except NotFound:
+                return None
+
+        zones = [self._zone_of[id]] if id in self._zone_of else self._zones
+        server = next(filter(None, await together(map(look_in, zones))), None)
+        if server:
+            self._zone_of[id] = server.zone
+        return server
+
+    async def servers(self, zone: str, **filters: str) -> list[wire.Server]:
+        path = zonal("instance", zone, "servers")
+        # Oldest first, so that a server created meanwhile shifts no other between pages.
+        servers = await self._api.rows(path, wire.ServerPage, order="creation_date_asc", **filters)
+        self._zone_of.update((server.id, zone) for server in servers)
+        return servers
+
+    async def addressed(self, server: wire.Server) -> Instance:
+        region = region_of(server.zone)
+        found = await together(
+            self.leases(region, NIC, resource_id=nic.id) for nic in server.private_nics or ()
+        )
+        leases = {holder: rows for some in found for holder, rows in some.items()}
+        if _unexplained(server, leases):
+            raise Uncertain(
+                f"Scaleway's IPAM does not list the private address that {server.name} has.",
+                "Grant the key IPAMReadOnly in that instance's project, or try again.",
+            )
+        return _instance(server, leases)
+
+    async def leases(self, region: str, kind: str, **filters: str) -> Leases:
+        path = f"/ipam/v1/regions/{region}/ips"
+        query = {"resource_type": kind, "order_by": "created_at_asc", **filters}
+        by_holder = defaultdict(list)
+        for lease in await self._api.rows(path, wire.LeasePage, **query):
+            if lease.resource:
+                by_holder[lease.resource.id].append(lease)
+        return by_holder
+
+    async def _region(self, region: str) -> list[Instance]:
+        zones = (zone for zone in self._zones if region_of(zone) == region)
+        listings = await together(map(self.servers, zones))
+        servers = {server.id: server for listing in listings for server in listing}.values()
+        private = any(server.private_nics for server in servers)
+        leases = await self.leases(region, NIC) if private else {}
+        # A server may have changed between the two listings, so ask about it again.
+        doubtful = {server.id for server in servers if _unexplained(server, leases)}
+        rechecked = filter(None, await together(map(self.instance, doubtful)))
+        return [*(_instance(s, leases) for s in servers if s.id not in doubtful), *rechecked]
+
+
+def _unexplained(server: wire.Server, leases: Leases) -> bool:
+    """Whether IPAM is silent about an address that a running server says it has."""
+    return server.state == "running" and any(
+        nic.state == "available" and nic.ipam_ip_ids and nic.id not in leases
+        for nic in server.private_nics or ()
+    )
+
+
+def _instance(server: wire.Server, leases: Leases) -> Instance:
+    held = (lease for nic in server.private_nics or () for lease in leases.get(nic.id, ()))
+    endpoints = [seat.endpoint for seat in networks.seats(held)]
+    endpoints += [networks.public(ip.address) for ip in server.public]
+    if server.private_ip:
+        endpoints.append(networks.at(server.private_ip, networks.LEGACY))
+    power = _POWER.get(server.state, Power.UNKNOWN)
+    return Instance(server.id, server.name, power, tuple(endpoints), frozenset(server.tags or ()))

@@ -1,0 +1,61 @@
+"""Which network an address is on. Private ranges repeat, so a subnet is told by its id."""
+
+from collections.abc import Iterable
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_interface, ip_network
+
+from msgspec import Struct
+
+from lbctl.core.errors import ProviderError
+from lbctl.core.model import Endpoint
+from lbctl.core.text import canonical_ip
+from lbctl.providers.scaleway import wire
+
+PUBLIC, PUBLIC_V6, LEGACY = "public", "public IPv6", "legacy private"
+_PRIVATE = tuple(
+    map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"))
+)
+
+
+class Seat(Struct, frozen=True):
+    """An address in a private network's subnet."""
+
+    endpoint: Endpoint
+    subnet: IPv4Network | IPv6Network
+
+
+def seats(leases: Iterable[wire.Lease]) -> list[Seat]:
+    """IPv4 first, and otherwise in the order given."""
+    return sorted(map(_seat, leases), key=lambda seat: seat.subnet.version)
+
+
+def at(address: str, network: str) -> Endpoint:
+    ip = canonical_ip(address)
+    return Endpoint(ip or address, ip or "", network)
+
+
+def public(address: str) -> Endpoint:
+    return at(address, PUBLIC_V6 if ":" in address else PUBLIC)
+
+
+def as_seen_from(own: Iterable[Seat], address: str) -> Endpoint:
+    """A pool's entry, on the network where a balancer with these seats would look for it."""
+    try:
+        ip = ip_address(address)
+    except ValueError:
+        return at(address, "")
+    for seat in own:
+        if ip in seat.subnet:
+            return at(address, seat.endpoint.network)
+    # Any other private address is a legacy one, or is routed to another network of the VPC.
+    return at(address, "") if any(ip in block for block in _PRIVATE) else public(address)
+
+
+def _seat(lease: wire.Lease) -> Seat:
+    try:
+        interface = ip_interface(lease.address)
+    except ValueError:
+        raise ProviderError(f"Scaleway's IPAM gave {lease.address!r} as an address.") from None
+    subnet_id = lease.source.subnet_id if lease.source else None
+    name = f"private {interface.network} ({subnet_id[:8]})" if subnet_id else ""
+    address = str(interface.ip)
+    return Seat(Endpoint(address, address, name), interface.network)

@@ -1,0 +1,37 @@
+"""The gateway in front of Scaleway's products."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from starlette.responses import Response
+
+from lbctl.sandbox.emulator import Call, Emulator, Handler, Trouble
+from lbctl.sandbox.scaleway.account import PROJECT, Account
+from lbctl.sandbox.scaleway.balancers import BalancerApi
+from lbctl.sandbox.scaleway.servers import ServerApi
+from lbctl.sandbox.scaleway.wire import refusal, transient
+
+
+class ScalewayEmulator(Account, Emulator):
+    """Scaleway publishes no rate limit, so this throttles only when told to."""
+
+    token = "5a4db0c5-0000-4000-8000-5ec2e7000000"  # the vendor's clients insist on a UUID
+
+    def routes(self) -> Iterator[tuple[str, str, Handler]]:
+        yield from BalancerApi(self).routes()
+        yield from ServerApi(self).routes()
+
+    def admit(self, call: Call) -> None:
+        if call.request.headers.get("X-Auth-Token") != self.token:
+            why = {"method": "api_key", "reason": "not_found"}
+            raise refusal(401, "denied_authentication", "authentication is denied", **why)
+
+    def trouble(self, kind: Trouble) -> Response:
+        if kind == "throttled":
+            return Response(status_code=429, headers={"X-Envoy-Ratelimited": "true"})
+        if kind == "busy":
+            return transient("lb", PROJECT, "migrating").response
+        return refusal(500, None, "internal error").response
+
+    def context(self, url: str) -> dict[str, Any]:
+        return {"endpoint": url}

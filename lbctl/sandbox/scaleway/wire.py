@@ -1,0 +1,58 @@
+"""What all of Scaleway's products have in common: errors, bodies and pages."""
+
+import json
+from collections.abc import Collection
+from itertools import islice
+from typing import Any, TypeVar
+
+from starlette.responses import JSONResponse
+
+from lbctl.sandbox.emulator import Call, Refusal
+
+T = TypeVar("T")
+
+LONG_AGO = "2026-01-01T00:00:00.000000Z"
+
+
+def refusal(status: int, type: str | None, message: str, **more: Any) -> Refusal:
+    return Refusal(
+        JSONResponse({"message": message, **({"type": type} if type else {}), **more}, status)
+    )
+
+
+def invalid(argument: str, help_message: str) -> Refusal:
+    details = [{"argument_name": argument, "reason": "constraint", "help_message": help_message}]
+    return refusal(400, "invalid_arguments", "invalid argument(s)", details=details)
+
+
+def not_found(resource: str, id: str) -> Refusal:
+    return refusal(404, "not_found", "resource is not found", resource=resource, resource_id=id)
+
+
+def transient(resource: str, id: str, state: str) -> Refusal:
+    where = {"resource": resource, "resource_id": id, "current_state": state}
+    return refusal(409, "transient_state", "resource is in a transient state", **where)
+
+
+def body_of(call: Call) -> dict[str, Any]:
+    try:
+        body = json.loads(call.body)
+    except ValueError:
+        body = None
+    if not isinstance(body, dict):
+        raise invalid("body", "must be a JSON object")
+    return body
+
+
+def page_of(call: Call, rows: Collection[T], limit: int, size_key: str = "page_size") -> list[T]:
+    """A page that is asked to be larger than the limit is cut short without a word."""
+    number = _positive(call, "page", 1)
+    size = min(_positive(call, size_key, 50 if size_key == "per_page" else 20), limit)
+    return list(islice(rows, (number - 1) * size, number * size))
+
+
+def _positive(call: Call, name: str, default: int) -> int:
+    text = call.request.query_params.get(name, str(default))
+    if not text.isdecimal() or not 0 < int(text[:10]) < 10**9:
+        raise invalid(name, "must be a positive integer")
+    return int(text)
