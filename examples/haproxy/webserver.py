@@ -1,0 +1,73 @@
+"""A web server to stand behind HAProxy. It answers with its name, and ends with its parent.
+
+GET /?seconds=N      takes that long to answer
+PUT /?seconds=N      makes it answer 503 for that long, to health checks too
+"""
+
+import argparse
+import contextlib
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):  # HAProxy resets its checks' connections
+            super().handle()
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        if not self.server.is_ready():
+            return self.answer(503)
+        time.sleep(self.seconds)
+        return self.answer(200)
+
+    def do_PUT(self):
+        self.server.ready_at = time.monotonic() + self.seconds
+        self.answer(200)
+
+    @property
+    def seconds(self):
+        return float(self.path.partition("?seconds=")[2] or 0)
+
+    def answer(self, status):
+        body = self.server.name.encode()
+        self.send_response_only(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+class WebServer(ThreadingHTTPServer):
+    allow_reuse_port = True
+    request_queue_size = 256
+
+    def __init__(self, name, port, warm_up):
+        super().__init__(("127.0.0.1", port), Handler)
+        self.name = name
+        self.warm_up = warm_up
+        self.ready_at = None
+
+    def is_ready(self):
+        # Counted from the first request, so that a slow machine cannot miss the warm-up.
+        if self.ready_at is None:
+            self.ready_at = time.monotonic() + self.warm_up
+        return time.monotonic() >= self.ready_at
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("name")
+    parser.add_argument("port", type=int)
+    parser.add_argument("warm_up", type=float, help="seconds for which it answers 503")
+    server = WebServer(**vars(parser.parse_args()))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    print("listening", flush=True)
+    sys.stdin.read()
