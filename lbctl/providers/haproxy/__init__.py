@@ -1,0 +1,34 @@
+"""HAProxy, through its runtime API."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from msgspec import field
+
+from lbctl.core.model import Can
+from lbctl.core.provider import Provider
+from lbctl.providers.settings import ProviderSettings, Wiring
+
+
+class Settings(ProviderSettings, frozen=True):
+    title: ClassVar[str] = "HAProxy"
+    can: ClassVar[Mapping[Can, str]] = {
+        Can.DRAIN: "",
+        Can.HOLD: "where the backend has health checks",
+        Can.COUNT: "",
+        Can.WEIGH: "with a dynamic balancing algorithm",
+        Can.PORT: "",
+        Can.NAME: "with a dynamic balancing algorithm",
+        Can.EDIT_CHECK: "its port only",
+    }
+
+    endpoint: str
+    server_options: dict[str, str | list[str]] = field(default_factory=dict)  # by backend
+
+    def connect(self, wiring: Wiring) -> Provider:
+        from lbctl.providers.haproxy.adapter import Haproxy
+        from lbctl.providers.haproxy.options import ServerOptions
+        from lbctl.providers.haproxy.runtime import RuntimeApi
+
+        api = RuntimeApi(self.endpoint, wiring)
+        return Haproxy(api, ServerOptions(self.server_options), wiring)

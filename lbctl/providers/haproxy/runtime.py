@@ -1,0 +1,159 @@
+"""The conversation with HAProxy's socket: one connection for each line sent."""
+
+import asyncio
+import os
+import re
+from urllib.parse import urlsplit
+
+from lbctl.core.errors import BadInput, ProviderError, Uncertain
+from lbctl.core.text import format_duration
+from lbctl.polling import now, patiently
+from lbctl.providers.settings import Wiring, api_log
+
+Command = tuple[str, ...]
+
+# HAProxy has no quoting to rely on. This leaves out `;`, `\`, `<<`, `#` and all white space.
+WORD = re.compile(r"[A-Za-z0-9._:/,()\[\]+=@*-]+")
+ADMIN_FIX = "Give the `stats socket` line in HAProxy's configuration `level admin`, and reload."
+REPLY_TIMEOUT = 30.0
+LARGEST_REPLY_MB = 256
+LONGEST_DETAIL = 400
+IN_FLIGHT = 4  # HAProxy serves ten connections at once, to all its operators together
+
+_SUCCESSES = ("", "New server registered.", "Server deleted.")
+_ENDPOINT_FIX = "Write it as unix:///path/to/socket or tcp://HOST:PORT."
+
+
+class Rejected(ProviderError):
+    """HAProxy answered a command with anything but success."""
+
+    def __init__(self, line: str, reply: str) -> None:
+        fix = "Run `lbctl list` to see how the backend stands now."
+        if reply.startswith("Permission denied"):
+            fix = ADMIN_FIX
+        super().__init__(f"HAProxy refused `{line}`: {reply[:LONGEST_DETAIL]}", fix)
+        self.reply = reply
+
+
+class RuntimeApi:
+    def __init__(self, endpoint: str, wiring: Wiring) -> None:
+        self.endpoint = endpoint.strip()
+        self.address = _parse_endpoint(self.endpoint)
+        self._patience = wiring.timeout
+        self._timeout = min(REPLY_TIMEOUT, max(wiring.timeout, 5))
+        self._slots = asyncio.Semaphore(IN_FLIGHT)
+        self._to_worker = ""
+
+    async def show(self, *words: str) -> str:
+        """The whole reply to a `show` command."""
+        line = _line(("show", *words))
+        return await patiently(lambda: self._show(line), self._patience)
+
+    async def change(self, *commands: Command) -> None:
+        """Send commands once, on one line, so that lbctl's death cannot come between them.
+
+        HAProxy goes on after one that fails, so each must be safe without those before it.
+        """
+        line = _line(*commands)
+        reply = await self._exchange(self._to_worker + line)
+        if not reply.endswith("\n"):
+            raise self._no_answer("the reply was cut short")
+        if reply.strip() not in _SUCCESSES:
+            raise Rejected(line, reply.strip().splitlines()[0])
+
+    def not_haproxy(self) -> ProviderError:
+        return ProviderError(
+            f"The reply from {self.endpoint} is not that of HAProxy's runtime API.",
+            "Set the context's endpoint to the address on HAProxy's `stats socket` line.",
+        )
+
+    async def _show(self, line: str) -> str:
+        reply = await self._exchange(self._to_worker + line)
+        if reply.startswith("Unknown command") and "show proc" in reply:
+            self._to_worker = "@1; "  # this is the master's socket, which passes commands on
+            reply = await self._exchange(self._to_worker + line)
+        if reply.startswith("Permission denied"):
+            raise Rejected(line, reply.strip())
+        if reply.startswith("HTTP/"):
+            raise self.not_haproxy()
+        if not reply.endswith("\n\n"):  # half a list must not read as a shorter one
+            raise self._no_answer("the reply was cut short")
+        return reply.strip()
+
+    async def _exchange(self, line: str) -> str:
+        async with self._slots:
+            start = now()
+            try:
+                async with asyncio.timeout(self._timeout):
+                    reply = await self._converse(line)
+            except OSError as error:
+                reason = self._reason(error)
+                api_log.info("%s failed: %s", line, reason)
+                if isinstance(error, PermissionError):
+                    raise ProviderError(
+                        f"This user may not open {self.endpoint}.",
+                        "Run lbctl as a user that the `stats socket` line's `user`, `group` and "
+                        "`mode` let in.",
+                    ) from None
+                raise self._no_answer(reason) from None
+        api_log.info("%s %.0fms", line, (now() - start) * 1000)
+        return reply.decode(errors="replace")
+
+    async def _converse(self, line: str) -> bytearray:
+        if isinstance(self.address, str):
+            reader, writer = await asyncio.open_unix_connection(self.address)
+        else:
+            reader, writer = await asyncio.open_connection(*self.address)
+        try:
+            writer.write(f"{line}\n".encode())
+            writer.write_eof()  # the master's socket stays open until this
+            reply = bytearray()
+            while chunk := await reader.read(2**16):
+                reply += chunk
+                if len(reply) > LARGEST_REPLY_MB * 2**20:
+                    raise ProviderError(
+                        f"The reply to `{line}` is larger than {LARGEST_REPLY_MB} MB.",
+                        f"Check that {self.endpoint} is HAProxy's `stats socket`.",
+                    )
+            return reply
+        finally:
+            writer.close()
+
+    def _reason(self, error: OSError) -> str:
+        if error.errno and error.errno > 0:  # asyncio words these as "Connect call failed"
+            return os.strerror(error.errno)
+        return error.strerror or str(error) or f"silent for {format_duration(self._timeout)}"
+
+    def _no_answer(self, reason: str) -> Uncertain:
+        return Uncertain(
+            f"No answer from HAProxy at {self.endpoint}: {reason}.",
+            "Check that HAProxy is running, and that the context's endpoint is its `stats socket`.",
+        )
+
+
+def _line(*commands: Command) -> str:
+    for word in (word for command in commands for word in command):
+        if not WORD.fullmatch(word):
+            raise BadInput(
+                f"{word!r} cannot be part of an HAProxy command.",
+                "Use only letters, digits and . _ : - in names.",
+            )
+    return "; ".join(" ".join(command) for command in commands)
+
+
+def _parse_endpoint(endpoint: str) -> str | tuple[str, int]:
+    """A socket's real path, or a host and a port."""
+    scheme, _, path = endpoint.partition("://")
+    if scheme.lower() == "unix" and path.startswith("/") and path.isprintable():
+        return os.path.realpath(path)
+    if "@" in endpoint:
+        raise BadInput("The endpoint holds an @, which lbctl has no use for.", _ENDPOINT_FIX)
+    try:
+        url = urlsplit(endpoint)
+        if url.scheme == "tcp" and url.hostname and url.port and url.path in ("", "/"):
+            url.hostname.encode("idna")  # as connecting would
+            if endpoint.isprintable() and not url.query and not url.fragment:
+                return url.hostname, url.port
+    except ValueError:
+        pass
+    raise BadInput(f"The endpoint {endpoint!r} is not an HAProxy socket.", _ENDPOINT_FIX)
