@@ -1,0 +1,167 @@
+"""Reading NodeBalancers, and changing them node by node.
+
+The API's `rebuild` call is never used: it deletes every node that it does not name, has no etag,
+and needs an https config's private key.
+"""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from lbctl.core.errors import BadInput, Busy, ProviderError, Refused, Uncertain
+from lbctl.core.model import Balancer, BalancerRef, Can, Instance, State
+from lbctl.core.provider import Add, Edit, Remove, Route, SetCheck, Update
+from lbctl.core.text import format_address
+from lbctl.polling import together
+from lbctl.providers.http import NotFound, segment
+from lbctl.providers.linode import checks, linodes, networks, pools, wire
+from lbctl.providers.linode.api import ENDPOINT_FIX, LinodeApi
+from lbctl.providers.linode.cloning import LinodeCloner
+from lbctl.providers.linode.pools import MODE_LAG, MODES, Reading
+
+NODE_LOCK = "cannot_delete_with_subresources"
+
+
+class LinodeProvider(LinodeCloner):
+    read_lag = 5.0
+
+    def __init__(self, api: LinodeApi) -> None:
+        super().__init__(api)
+        self._balancers: dict[str, wire.NodeBalancer] = {}
+        self._subnets: dict[str, dict[int, int]] = {}
+
+    async def balancers(self) -> list[BalancerRef]:
+        try:
+            found = await self._api.every("/nodebalancers", wire.NodeBalancer)
+        except NotFound as error:
+            raise ProviderError(error.message, ENDPOINT_FIX) from None
+        self._balancers = {str(balancer.id): balancer for balancer in found}
+        return [BalancerRef(self._api.wiring.context, str(b.id), b.label, b.region) for b in found]
+
+    async def read(self, ref: BalancerRef) -> Balancer:
+        path = _path(ref)
+        if not (balancer := self._balancers.get(ref.id)):
+            balancer = self._balancers[ref.id] = await self._api.get(path, wire.NodeBalancer)
+        try:
+            configs = await self._configs(path)
+        except NotFound:  # one may have been deleted between its listing and that of its nodes
+            configs = await self._configs(path)
+        kinds = networks.kinds(balancer, (node for _, nodes in configs for node in nodes))
+        if "vpc" in kinds and ref.id not in self._subnets:
+            vpcs = await self._api.every(f"{path}/vpcs", wire.VpcConfig)
+            self._subnets[ref.id] = {vpc.id: vpc.subnet_id for vpc in vpcs}
+        reach = networks.Reach(balancer.region, kinds, self._subnets.get(ref.id, {}))
+        return pools.translate(ref, Reading(balancer, reach, configs))
+
+    async def instances(self) -> list[Instance]:
+        return await linodes.read_all(self._api)
+
+    async def instance(self, id: str) -> Instance | None:
+        return await linodes.read_one(self._api, id)
+
+    def review(self, balancer: Balancer, edit: Edit) -> str | None:
+        reading: Reading = balancer.native
+        locked = NODE_LOCK in (reading.balancer.locks or ())
+        match edit:
+            case SetCheck():
+                return checks.review(edit.before, edit.check)
+            case Remove() if locked:
+                raise Refused(
+                    f"{balancer.ref.name} has the lock {NODE_LOCK}, so no node can be deleted.",
+                    "Remove the lock first, or use `lbctl drain` to only take traffic away.",
+                )
+            case Add():
+                _review_settings(edit)
+                reading.reach.subnet_for(edit.endpoint)
+                if locked:
+                    return f"The lock {NODE_LOCK} will keep this node from being removed again."
+            case Update():
+                _review_settings(edit)
+                if edit.state is State.DRAINING:
+                    return _drain_remark(reading.config(edit.pool))
+        return None
+
+    def route(self, edit: Edit) -> Route:
+        # Reads are what the rate limit makes scarce, so a config's edits share theirs.
+        return Route(frozenset({f"linode config {edit.pool.ref.id}"}), edit.pool.ref.id)
+
+    async def write(self, balancer: Balancer, edits: Sequence[Edit]) -> None:
+        # No call is cancelled for another's failure: a POST that landed late would be doubled.
+        calls = (self._send(balancer.native, edit) for edit in edits)
+        outcomes = await asyncio.gather(*calls, return_exceptions=True)
+        for kind in (Uncertain, Busy, BaseException):
+            for outcome in outcomes:
+                if isinstance(outcome, kind):
+                    raise outcome
+
+    async def aclose(self) -> None:
+        await self._api.aclose()
+
+    async def _configs(self, path: str) -> list[tuple[wire.Config, list[wire.Node]]]:
+        configs = await self._api.every(f"{path}/configs", wire.Config)
+        nodes = await together(
+            self._api.every(f"{path}/configs/{config.id}/nodes", wire.Node) for config in configs
+        )
+        return list(zip(configs, nodes, strict=True))
+
+    async def _send(self, reading: Reading, edit: Edit) -> None:
+        config = f"{_path(edit.pool.ref.balancer)}/configs/{segment(edit.pool.ref.id)}"
+        match edit:
+            case Add():
+                await self._api.send("POST", f"{config}/nodes", json=_new_node(reading, edit))
+            case Update():
+                await self._update(f"{config}/nodes/{segment(edit.member.id)}", edit)
+            case Remove():
+                with suppress(NotFound):
+                    await self._api.send("DELETE", f"{config}/nodes/{segment(edit.member.id)}")
+            case SetCheck():
+                await self._api.send("PUT", config, json=checks.changes(edit.before, edit.check))
+
+    async def _update(self, path: str, edit: Update) -> None:
+        try:
+            await self._api.send("PUT", path, json=_settings(edit))
+        except NotFound as error:
+            if edit.state is None or edit.state.in_rotation:
+                raise Busy(error.message) from None  # a fresh read will tell what is left to do
+
+
+def _path(ref: BalancerRef) -> str:
+    return f"/nodebalancers/{segment(ref.id)}"
+
+
+def _review_settings(edit: Add | Update) -> None:
+    if edit.weight is not None and not 1 <= edit.weight <= 255:
+        raise BadInput(
+            f"Linode takes no weight of {edit.weight}.",
+            "Give one from 1 to 255. To take traffic away, use `lbctl drain`.",
+        )
+    if edit.state not in (None, State.ACTIVE) and Can.DRAIN not in edit.pool.can:
+        raise Refused(
+            f"{edit.pool.ref} is a UDP config, whose nodes cannot be {edit.state}.",
+            "Detach the member instead, and attach it again later.",
+        )
+
+
+def _drain_remark(config: wire.Config) -> str:
+    remark = f"Linode may take {MODE_LAG}s to apply a change of mode."
+    if pools.is_sticky(config):
+        remark += f" Clients pinned by {config.stickiness} stickiness still reach a draining node."
+    return remark
+
+
+def _settings(edit: Add | Update) -> dict[str, Any]:
+    mode = MODES[edit.state] if edit.state and Can.DRAIN in edit.pool.can else None
+    return {key: value for key, value in (("mode", mode), ("weight", edit.weight)) if value}
+
+
+def _new_node(reading: Reading, edit: Add) -> dict[str, Any]:
+    label = re.sub(r"[^A-Za-z0-9._-]", "-", edit.extra.get("label") or edit.name)
+    subnet = reading.reach.subnet_for(edit.endpoint)
+    return {
+        "address": format_address(edit.endpoint.address, edit.port or edit.pool.port),
+        "label": label[:32].ljust(3, "-"),
+        **_settings(edit),
+        **({"subnet_id": subnet} if subnet else {}),
+    }

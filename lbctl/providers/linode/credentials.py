@@ -1,0 +1,113 @@
+"""The token that Terraform or linode-cli would use, and the endpoint that belongs with it."""
+
+import configparser
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lbctl.core.errors import BadInput
+from lbctl.providers.settings import first_env, token_from
+
+HOST = "api.linode.com"
+LARGEST_FILE = 1 << 20
+
+Section = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Login:
+    token: str = field(repr=False)
+    origin: str  # the variable or file that holds the token
+    endpoint: str = f"https://{HOST}/v4"
+
+
+def find(token_env: str | None) -> Login:
+    if token_env:
+        return Login(token_from(token_env), token_env)
+    if login := discover():
+        return login
+    raise BadInput(
+        "No Linode token was found.",
+        "Export LINODE_TOKEN, run `linode-cli configure`, or name a variable in the context's "
+        "token_env.",
+    )
+
+
+def discover() -> Login | None:
+    """Either tool's variable beats both files."""
+    if first_env("LINODE_CLI_TOKEN") and not first_env("LINODE_TOKEN"):
+        return _from_cli()
+    return _from_terraform() or _from_cli()
+
+
+def _from_terraform() -> Login | None:
+    path = Path(first_env("LINODE_CONFIG") or Path.home() / ".config" / "linode")
+    variable, profile = first_env("LINODE_TOKEN"), first_env("LINODE_PROFILE")
+    keys = _read(path, lambda _: profile or "default")
+    if not (token := variable or keys.get("token")):
+        if profile:
+            raise BadInput(
+                f"{path} has no token for the profile {profile!r}.",
+                "Add one there, or change LINODE_PROFILE.",
+            )
+        return None
+    url = first_env("LINODE_URL") or keys.get("api_url") or HOST
+    version = first_env("LINODE_API_VERSION") or keys.get("api_version") or "v4"
+    base = url if "://" in url else f"https://{url}"
+    origin = "LINODE_TOKEN" if variable else str(path)
+    return Login(token, origin, f"{base.rstrip('/')}/{version}")
+
+
+def _from_cli() -> Login | None:
+    path, variable = _cli_path(), first_env("LINODE_CLI_TOKEN")
+    keys = _read(path, lambda defaults: defaults.get("default-user", "default"))
+    if not (token := variable or keys.get("token")):
+        return None
+    scheme = first_env("LINODE_CLI_API_SCHEME") or keys.get("api_scheme") or "https"
+    host = first_env("LINODE_CLI_API_HOST") or keys.get("api_host") or HOST
+    version = first_env("LINODE_CLI_API_VERSION") or keys.get("api_version") or "v4"
+    origin = "LINODE_CLI_TOKEN" if variable else str(path)
+    return Login(token, origin, f"{scheme}://{host}/{version}")
+
+
+def _cli_path() -> Path:
+    if named := first_env("LINODE_CLI_CONFIG"):
+        return Path(named)
+    legacy = Path.home() / ".linode-cli"
+    folder = Path(first_env("XDG_CONFIG_HOME") or Path.home() / ".config")
+    return legacy if legacy.exists() else folder / "linode-cli"
+
+
+def _read(path: Path, choose: Callable[[Section], str]) -> Section:
+    """The keys of the section that `choose` names, over those of the default section."""
+    sections = _sections(path)
+    defaults = sections.get("default", {})
+    chosen = sections.get(choose(defaults).casefold())
+    return defaults | chosen if chosen is not None else {}
+
+
+def _sections(path: Path) -> dict[str, Section]:
+    parser = configparser.ConfigParser(
+        interpolation=None, strict=False, default_section="", inline_comment_prefixes=("#", ";")
+    )
+    try:
+        if not path.is_file():
+            return {}
+        if path.stat().st_size > LARGEST_FILE:
+            raise BadInput(f"{path} is larger than 1 MB.", "Check that it is the right file.")
+        # An indented line is a key like any other, not the rest of the value above it.
+        parser.read_file(map(str.strip, path.read_text(encoding="utf-8-sig").splitlines()))
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8.", "Save it as UTF-8.") from None
+    except configparser.Error:
+        # The parser's own message quotes the line, which may hold the token.
+        raise BadInput(
+            f"{path} is not an INI file.",
+            "Write it as a [section] line followed by `token = ...` lines.",
+        ) from None
+    return {
+        name.strip().casefold(): {key: value.strip("\"'") for key, value in parser.items(name)}
+        for name in parser.sections()
+    }

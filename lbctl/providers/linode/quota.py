@@ -1,0 +1,51 @@
+"""One of Linode's rate limits: the published figure, and what the replies say is left of it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import httpx
+
+from lbctl.polling import now
+from lbctl.providers.http import retry_after
+from lbctl.providers.limits import Window
+
+
+class Quota:
+    """The limit is the user's, so other programs and earlier commands spend it too."""
+
+    def __init__(self, requests: int, seconds: float) -> None:
+        self._window = Window(requests, seconds)
+        self._seconds = seconds
+        self._in_flight = 0
+        self._remaining = 0
+        self._renewal = float("-inf")  # when `_remaining` stops being true
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._window:
+            while self._in_flight >= self._remaining and now() < self._renewal:
+                # A request in flight may be counted twice until its reply comes.
+                await asyncio.sleep(min(self._renewal - now(), 1) + 1e-3)
+            self._in_flight += 1
+            try:
+                yield
+            finally:
+                self._in_flight -= 1
+
+    def note(self, response: httpx.Response) -> None:
+        header = response.headers.get("X-RateLimit-Remaining", "")
+        if not header.isdecimal():
+            return
+        if now() < self._renewal:
+            self._remaining = min(self._remaining, int(header))  # replies overtake one another
+        else:
+            self._remaining = int(header)
+            self._renewal = now() + min(_time_left(response), self._seconds)
+
+
+def _time_left(response: httpx.Response) -> float:
+    """Retry-After comes on successes too, and unlike the reset time needs no accurate clock."""
+    reset = response.headers.get("X-RateLimit-Reset", "")
+    return retry_after(response) or (float(reset) - time.time() if reset.isdecimal() else 0)

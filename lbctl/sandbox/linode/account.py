@@ -1,0 +1,161 @@
+"""A simulated Linode account, and what is particular to its servers and balancers."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from ipaddress import IPv4Address, IPv6Address
+from typing import Any
+
+from lbctl.sandbox.emulator import Emulator
+from lbctl.sandbox.state import Balancer, Check, Member, Pool, Server
+
+REGION = "us-east"
+TYPES = {  # disk in MB, and dollars an hour
+    "g6-nanode-1": (25600, 0.0075),
+    "g6-standard-1": (51200, 0.018),
+    "g6-standard-2": (81920, 0.036),
+    "g6-standard-4": (163840, 0.072),
+}
+SWAP = 512
+
+
+@dataclass
+class Event:
+    """A job on a Linode. Its progress follows from the clock."""
+
+    id: int
+    action: str
+    server: Server
+    secondary: dict[str, Any]
+    start: float
+    end: float
+    outcome: str = "finished"
+    holds: list[Server] = field(default_factory=list)  # busy until the end
+
+
+class Account(Emulator):
+    provider = "linode"
+    first_address = "192.168.128.10"
+    default_weight = 50
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        super().__init__(clock)
+        self.copy_time = 10.0  # of a clone's disks
+        self.events: list[Event] = []
+        self.firewalls: dict[int, str] = {}
+        self._public_hosts = itertools.count(1)
+
+    def new_id(self) -> str:
+        return str(100_000 + self.serial())  # never a port's number, which is a pool's name
+
+    def add_firewall(self, label: str) -> int:
+        id = int(self.new_id())
+        self.firewalls[id] = label
+        return id
+
+    def add_server(
+        self, name: str, tags: Iterable[str] = (), *, ready_in: float = 0, **details: Any
+    ) -> Server:
+        """`subnet` puts it in a VPC, and `private=False` leaves it without a private address."""
+        type = details.get("type", "g6-standard-1")
+        details = {
+            "region": REGION,
+            "type": type,
+            "disks": [TYPES[type][0] - SWAP, SWAP],  # the first two are in every profile
+            "profiles": ["My Debian 12 Disk Profile"],
+            "firewalls": [],
+        } | details
+        server = super().add_server(name, tags, ready_in=ready_in, **details)
+        host = next(self._public_hosts)
+        addresses = _public_addresses(host)
+        if details.get("subnet"):
+            addresses["vpc"] = str(IPv4Address("10.0.0.1") + host)
+        if not details.get("private", True):
+            del self._owners[server.addresses.pop("private")]
+        server.addresses |= addresses
+        self._owners |= dict.fromkeys(addresses.values(), server)
+        return server
+
+    def add_balancer(self, name: str, **details: Any) -> Balancer:
+        """`subnet` makes it a VPC balancer, and `kind="ipv6"` one with IPv6 nodes."""
+        defaults = {"region": REGION, "kind": "vpc" if details.get("subnet") else None}
+        addresses = _public_addresses(next(self._public_hosts))
+        return super().add_balancer(name, **defaults | addresses | details)
+
+    def add_pool(
+        self, balancer: Balancer, servers: Iterable[Server] = (), port: int = 80, **config: Any
+    ) -> Pool:
+        """A config, listening on the members' port or else the next free one."""
+        config = {"protocol": "http", "stickiness": "none"} | config
+        udp = config["protocol"] == "udp"
+        taken = {other.details["port"] for other in balancer.pools if is_udp(other) == udp}
+        config["port"] = next(free for free in itertools.count(port) if free not in taken)
+        check = Check(self.new_id(), port=80 if udp else None)
+        pool = Pool(self.new_id(), str(config["port"]), balancer, port, [check], details=config)
+        for twin in balancer.pools:
+            if twin.name == pool.name:
+                pool.name += "-udp" if udp else "-tcp"
+                twin.name += "-tcp" if udp else "-udp"
+        balancer.pools.append(pool)
+        for server in servers:
+            address = server.addresses[balancer.details["kind"] or "private"]
+            self.add_member(pool, address, settled=True, details={"label": server.name[:32]})
+        return pool
+
+    def add_member(
+        self, pool: Pool, address: str, *, settled: bool = False, **fields: Any
+    ) -> Member:
+        details = pool.balancer.details
+        details["kind"] = details["kind"] or ("ipv6" if ":" in address else "private")
+        return super().add_member(pool, address, settled=settled, **fields)
+
+    def delete(self, server: Server) -> None:
+        """Its nodes go with it, and nothing says so."""
+        super().delete(server)
+        for pool in self.pools:
+            details = pool.balancer.details
+            place = "subnet" if details["kind"] == "vpc" else "region"
+            if details[place] == server.details.get(place):
+                address = server.addresses.get(details["kind"])
+                for member in [m for m in pool.members if m.address == address]:
+                    self.remove_member(pool, member)
+
+    def recreate(self, server: Server) -> Server:
+        self.delete(server)
+        return self.add_server(server.name, server.tags, ready_in=self.boot_time, **server.details)
+
+    def boot(self, server: Server, profile: str) -> None:
+        """It reads `running` well before its service answers."""
+        self.start(server)
+        id = part_id(server, server.details["profiles"].index(profile))
+        secondary = {"id": id, "type": "linode_config", "label": profile}
+        self.begin("linode_boot", server, secondary, self.boot_time / 2).holds = [server]
+
+    def begin(
+        self, action: str, server: Server, secondary: dict[str, Any], seconds: float
+    ) -> Event:
+        now = self.clock()
+        self.events.append(Event(self.serial(), action, server, secondary, now, now + seconds))
+        return self.events[-1]
+
+    def jobs(self, server: Server) -> list[str]:
+        """What is under way on a server."""
+        now = self.clock()
+        return [event.action for event in self.events if now < event.end and server in event.holds]
+
+
+def is_udp(pool: Pool) -> bool:
+    return bool(pool.details["protocol"] == "udp")
+
+
+def part_id(server: Server, index: int) -> int:
+    """The id of one of a server's disks or profiles."""
+    return int(server.id) * 100 + index
+
+
+def _public_addresses(host: int) -> dict[str, str]:
+    return {
+        "public": str(IPv4Address("198.18.0.0") + host),
+        "ipv6": str(IPv6Address("2001:db8::") + host),
+    }
