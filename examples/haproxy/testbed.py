@@ -142,8 +142,6 @@ class Load:
 class Testbed(ExitStack):
     """Make servers and backends, then `start`. Leaving the block ends every process."""
 
-    __test__ = False
-
     def __init__(self, haproxy):
         super().__init__()
         self._haproxy = haproxy
@@ -213,6 +211,23 @@ class Testbed(ExitStack):
 
     def load(self, **options):
         return Load(list(self.ports.values()), **options)
+
+    def remove_then_add(self, old, new):
+        """A replacement without lbctl, in the order of a tool that destroys and then creates."""
+        self.remove_at_once(old)
+        self.add_at_once(new)
+
+    def add_at_once(self, server):
+        for backend in self.ports:
+            target = f"{backend}/{server.name}"
+            self.send(f"add server {target} {server.address} check {CHECK_TIMING}")
+            self.send(f"enable health {target}; set server {target} state ready")
+
+    def remove_at_once(self, server):
+        # Maintenance stands in for `del server`, which could crash HAProxy here.
+        for backend in self.ports:
+            self.send(f"set server {backend}/{server.name} state maint")
+        server.kill()
 
     def context(self):
         """The keys of an lbctl context for this HAProxy."""

@@ -36,12 +36,13 @@ def review_add(edit: Add, snapshot: Snapshot, options: ServerOptions) -> str:
     caveat = _needs_dynamic(backend, "takes no new servers")
     words = options.for_new(edit, snapshot)
     peers = backend.servers.values()
-    ssl = edit.extra.get("ssl", bool(peers) and all(peer.ssl > 0 for peer in peers))
+    ssl = edit.extra.get("ssl", any(peer.ssl > 0 for peer in peers))
     if ssl and not {"ssl", "no-ssl"} & set(words):
         raise Refused(
-            f"The servers of {edit.pool.ref} use TLS, but {edit.endpoint.key} would not: "
+            f"{edit.pool.ref} reaches its servers by TLS, but {edit.endpoint.key} would get none: "
             "HAProxy gives an added server nothing from `default-server`.",
-            f'Add to the context: server_options = {{ "{backend.name}" = "ssl ca-file PATH" }}',
+            f'Add to the context: server_options = {{ "{backend.name}" = "ssl ca-file PATH" }}, '
+            'or "no-ssl" if it needs none.',
         )
     remarks = [f"server options: {' '.join(words) or 'none'}", caveat]
     if any(peer.cookie for peer in peers) and "cookie" not in words:

@@ -17,7 +17,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from examples.haproxy.testbed import CHECK_TIMING, Testbed, request, wait_until
+from examples.haproxy.testbed import Testbed, request, wait_until
 from tests.support.outside import program
 
 MAINTENANCE, DRAIN = 0b100011, 0b011000
@@ -85,27 +85,10 @@ class Lab(Testbed):
         self.callback(server.shutdown)
         return path
 
-    def remove_then_add(self, old, new):
-        """The baseline: the order in which a planning tool replaces a server."""
-        self._remove(old)
-        self._add(new)
-
     def add_then_remove(self, old, new):
-        """The other baseline: the right order, with no health gate and no drain."""
-        self._add(new)
-        self._remove(old)
-
-    def _add(self, server):
-        for backend in self.ports:
-            target = f"{backend}/{server.name}"
-            self.send(f"add server {target} {server.address} check {CHECK_TIMING}")
-            self.send(f"enable health {target}; set server {target} state ready")
-
-    def _remove(self, server):
-        # Maintenance stands in for `del server`, which could crash HAProxy here.
-        for backend in self.ports:
-            self.send(f"set server {backend}/{server.name} state maint")
-        server.kill()
+        """The right order, but with no health gate and no drain."""
+        self.add_at_once(new)
+        self.remove_at_once(old)
 
 
 class Relay:

@@ -1,0 +1,26 @@
+import pytest
+
+from tests.providers.haproxy.lab import Lab, Relay
+
+
+@pytest.fixture
+def lab():
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def relay(lab):
+    return Relay(lab)
+
+
+@pytest.fixture
+def start(lab, relay, real_lbctl):
+    """Start HAProxy, and return lbctl with a context `lb` that reaches it through the relay."""
+
+    def start(*arguments, context=(), **options):
+        lab.start(*arguments, **options)
+        real_lbctl.add_context("lb", **lab.context() | {"endpoint": relay.endpoint} | dict(context))
+        return real_lbctl
+
+    return start
