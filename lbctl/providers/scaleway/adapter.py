@@ -5,15 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from lbctl.core.errors import Busy, ProviderError, Refused
-from lbctl.core.model import Balancer, BalancerRef, Instance
-from lbctl.core.provider import Add, Edit, Remove, Route, SetCheck, Update
+from lbctl.core.model import Balancer, BalancerRef, Instance, PoolRef
+from lbctl.core.provider import Add, CloneOrder, Edit, Remove, Route, SetCheck, Update
 from lbctl.core.text import canonical_ip, listed
 from lbctl.polling import together
 from lbctl.providers.http import NotFound
 from lbctl.providers.scaleway import balancers, checks, networks, wire
 from lbctl.providers.scaleway.api import ScalewayApi, zonal
+from lbctl.providers.scaleway.cloning import Cloning
+from lbctl.providers.scaleway.deletion import Deletion
 from lbctl.providers.scaleway.fleet import Fleet, Leases
-from lbctl.providers.scaleway.zones import region_of
+from lbctl.providers.scaleway.zones import BALANCER_ZONES, region_of
 
 STUCK = ("stopped", "error", "locked")
 
@@ -25,6 +27,8 @@ class Scaleway:
         self._api = api
         self._zones = zones
         self._fleet = Fleet(api, zones)
+        self._cloning = Cloning(api, self._fleet)
+        self._deletion = Deletion(api, self._fleet, self._pools_in_other_zones)
         self._region_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._region_leases: dict[str, Leases] = {}
         self._seats: dict[tuple[str, int], list[networks.Seat]] = {}
@@ -85,6 +89,21 @@ class Scaleway:
                 body = checks.to_wire(edit.check, backend.health_check or {})
                 await self._api.send("PUT", f"{path}/healthcheck", json=body)
 
+    async def review_clone(self, order: CloneOrder, user_data: bytes | None) -> list[str]:
+        return await self._cloning.review(order, user_data)
+
+    async def review_delete(self, id: str) -> list[str]:
+        return await self._deletion.review(id)
+
+    async def clone(self, order: CloneOrder, user_data: bytes | None) -> Instance:
+        return await self._cloning.advance(order, user_data)
+
+    async def delete(self, id: str) -> None:
+        await self._deletion.advance(id)
+
+    def removal_command(self, instance: Instance) -> str:
+        return self._deletion.command(instance.id)
+
     async def aclose(self) -> None:
         await self._api.aclose()
 
@@ -96,6 +115,12 @@ class Scaleway:
             for lb in listing
         )
         return list(dict.fromkeys(refs))
+
+    async def _pools_in_other_zones(self, instance: Instance) -> list[PoolRef]:
+        """Memberships that the context's `zones` hide from everyone else."""
+        refs = await self._balancers_in([z for z in BALANCER_ZONES if z not in self._zones])
+        pools = (pool for lb in await together(map(self.read, refs)) for pool in lb.pools)
+        return [pool.ref for pool in pools if any(map(pool.at, instance.endpoints))]
 
     async def _own_seats(self, lb: wire.Lb, region: str) -> list[networks.Seat]:
         """A balancer's private addresses. One listing serves all the balancers of a region."""

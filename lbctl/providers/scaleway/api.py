@@ -87,11 +87,12 @@ class ScalewayApi(Api):
         size_key = "per_page" if path.startswith("/instance/") else "page_size"
         response = await self.fetch("GET", path, params={**query, "page": number, size_key: size})
         page = self.decode(response, shape)
+        rows = page.rows()
         header = response.headers.get("X-Total-Count", "")
         total = int(header) if header.isdecimal() else page.total_count
-        if total is None and len(page.rows) >= PAGE_SIZE:
+        if total is None and len(rows) >= PAGE_SIZE:
             raise Uncertain(
                 f"The reply to GET {path} does not say how many rows there are.",
                 "Check that no proxy removes the X-Total-Count header.",
             )
-        return page.rows, total or 0
+        return rows, total or 0

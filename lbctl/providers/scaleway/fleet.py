@@ -42,18 +42,18 @@ class Fleet:
             except NotFound:
                 return None
 
-        zones = [self._zone_of[id]] if id in self._zone_of else self._zones
-        server = next(filter(None, await together(map(look_in, zones))), None)
+        server = next(filter(None, await together(map(look_in, self._zones_for(id)))), None)
         if server:
             self._zone_of[id] = server.zone
         return server
 
-    async def servers(self, zone: str, **filters: str) -> list[wire.Server]:
-        path = zonal("instance", zone, "servers")
-        # Oldest first, so that a server created meanwhile shifts no other between pages.
-        servers = await self._api.rows(path, wire.ServerPage, order="creation_date_asc", **filters)
-        self._zone_of.update((server.id, zone) for server in servers)
-        return servers
+    def zone_of(self, id: str) -> str | None:
+        return self._zone_of.get(id)
+
+    async def search(self, *, beside: str = "", **filters: str) -> list[wire.Server]:
+        """In every zone, or only in that of the server `beside`. Names match in part."""
+        listings = await together(self._listing(z, **filters) for z in self._zones_for(beside))
+        return [server for listing in listings for server in listing]
 
     async def addressed(self, server: wire.Server) -> Instance:
         region = region_of(server.zone)
@@ -77,9 +77,19 @@ class Fleet:
                 by_holder[lease.resource.id].append(lease)
         return by_holder
 
+    def _zones_for(self, id: str) -> tuple[str, ...]:
+        return (self._zone_of[id],) if id in self._zone_of else self._zones
+
+    async def _listing(self, zone: str, **filters: str) -> list[wire.Server]:
+        path = zonal("instance", zone, "servers")
+        # Oldest first, so that a server created meanwhile shifts no other between pages.
+        servers = await self._api.rows(path, wire.ServerPage, order="creation_date_asc", **filters)
+        self._zone_of.update((server.id, zone) for server in servers)
+        return servers
+
     async def _region(self, region: str) -> list[Instance]:
         zones = (zone for zone in self._zones if region_of(zone) == region)
-        listings = await together(map(self.servers, zones))
+        listings = await together(map(self._listing, zones))
         servers = {server.id: server for listing in listings for server in listing}.values()
         private = any(server.private_nics for server in servers)
         leases = await self.leases(region, NIC) if private else {}

@@ -8,10 +8,13 @@ T = TypeVar("T")
 
 
 class Page(Struct, Generic[T], kw_only=True):
-    """Each listing calls its rows by another name."""
-
-    rows: list[T]
     total_count: int | None = None  # the Instance API sends it as a header
+
+    def rows(self) -> list[T]:
+        """Each listing has one field for them, by its own name. Some are maps."""
+        listed = getattr(self, self.__struct_fields__[0])
+        rows: Any = listed.items() if isinstance(listed, dict) else listed
+        return list(rows)
 
 
 class Node(Struct):
@@ -62,9 +65,8 @@ class Stat(Struct, frozen=True):
     last_health_check_status: str | None = None
 
 
-class Named(Struct):
+class Reference(Struct):
     id: str
-    name: str | None = None
 
 
 class Source(Struct):
@@ -74,15 +76,13 @@ class Source(Struct):
 class Lease(Struct):
     """An address in IPAM."""
 
-    id: str
     address: str  # with its prefix length
-    resource: Named | None = None  # a NIC or a balancer
+    resource: Reference | None = None  # a NIC or a balancer
     source: Source | None = None
 
 
 class PublicIp(Struct):
     address: str
-    id: str = ""
     dynamic: bool | None = None
 
 
@@ -112,25 +112,110 @@ class Server(Struct):
         return list({ip.address: ip for ip in given if ip}.values())
 
 
+class Image(Struct):
+    id: str
+    name: str
+    arch: str
+
+
+class Volume(Struct):
+    id: str
+    volume_type: str
+    size: int | None = None
+
+
+class FullServer(Server, kw_only=True):
+    """With what it takes to copy or delete it."""
+
+    project: str
+    commercial_type: str
+    volumes: dict[str, Volume]
+    image: Image | None = None
+    security_group: Reference | None = None
+    placement_group: Reference | None = None
+    dynamic_ip_required: bool = False
+    protected: bool = False
+
+
 class ServerReply(Struct, Generic[T]):
     server: T
 
 
-class LbPage(Page[Lb], rename={"rows": "lbs"}):
-    rows: list[Lb]
+class BlockVolume(Struct):
+    size: int
 
 
-class BackendPage(Page[Backend], rename={"rows": "backends"}):
-    rows: list[Backend]
+class UserDataKeys(Struct):
+    user_data: list[str]
 
 
-class StatPage(Page[Stat], rename={"rows": "backend_servers_stats"}):
-    rows: list[Stat]
+class Constraint(Struct):
+    max_size: int | None = None
 
 
-class LeasePage(Page[Lease], rename={"rows": "ips"}):
-    rows: list[Lease]
+class Capabilities(Struct):
+    private_network: int | None = None
 
 
-class ServerPage(Page[Server], rename={"rows": "servers"}):
-    rows: list[Server]
+class Product(Struct):
+    arch: str
+    hourly_price: float | None = None
+    volumes_constraint: Constraint | None = None  # on all local volumes together
+    capabilities: Capabilities | None = None
+
+
+class Stock(Struct):
+    availability: str
+
+
+class LocalImage(Struct):
+    id: str
+    label: str
+    arch: str
+    compatible_commercial_types: list[str]
+
+
+class FlexibleIp(Struct):
+    id: str
+    type: str
+    tags: list[str]
+
+
+class FlexibleIpReply(Struct):
+    ip: FlexibleIp
+
+
+class LbPage(Page[Lb]):
+    lbs: list[Lb]
+
+
+class BackendPage(Page[Backend]):
+    backends: list[Backend]
+
+
+class StatPage(Page[Stat]):
+    backend_servers_stats: list[Stat]
+
+
+class LeasePage(Page[Lease]):
+    ips: list[Lease]
+
+
+class ServerPage(Page[Server]):
+    servers: list[Server]
+
+
+class LocalImagePage(Page[LocalImage]):
+    local_images: list[LocalImage]
+
+
+class FlexibleIpPage(Page[FlexibleIp]):
+    ips: list[FlexibleIp]
+
+
+class ProductPage(Page[tuple[str, Product]]):
+    servers: dict[str, Product]
+
+
+class StockPage(Page[tuple[str, Stock]]):
+    servers: dict[str, Stock]

@@ -9,11 +9,11 @@ from ipaddress import IPv4Address, IPv6Address, ip_network
 from typing import Any
 
 from lbctl.sandbox.cloud import Cloud
+from lbctl.sandbox.scaleway.catalogue import GB, IMAGES, image_for
 from lbctl.sandbox.state import Balancer, Check, Pool, Server
 
 DEFAULT_ZONE = "fr-par-1"
 PROJECT = "11111111-1111-4111-8111-111111111111"
-GB = 10**9
 
 
 @dataclass(eq=False)
@@ -54,6 +54,7 @@ class Account(Cloud):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        self.networks: dict[str, Network] = {}
         self.network = self.add_network("10.0.0.0/16")  # where everything is, unless told
         self.backends: dict[str, Pool] = {}
         self.zones: dict[str, dict[str, Server]] = defaultdict(dict)
@@ -61,6 +62,10 @@ class Account(Cloud):
         self.held: dict[str, list[Lease]] = {}  # by holder id
         self.foreign_addresses: set[str] = set()  # those that count as outside Scaleway
         self.page_limit = 100
+        self.images = dict(IMAGES)
+        self.out_of_stock: set[str] = set()  # types
+        self.flexible_ips: dict[str, dict[str, Any]] = {}  # those reserved through the API, by id
+        self.server_quota: int | None = None
 
     def new_id(self) -> str:
         return str(uuid.uuid5(uuid.NAMESPACE_OID, f"scaleway {self.serial()}"))
@@ -71,7 +76,9 @@ class Account(Cloud):
         return str(first + self.serial() % 2**17)
 
     def add_network(self, cidr: str) -> Network:
-        return Network(self.new_id(), cidr, {4: self.new_id(), 6: self.new_id()})
+        network = Network(self.new_id(), cidr, {4: self.new_id(), 6: self.new_id()})
+        self.networks[network.id] = network
+        return network
 
     def add_balancer(
         self, name: str, *, zone: str = DEFAULT_ZONE, private: bool = True, **details: Any
@@ -121,9 +128,10 @@ class Account(Cloud):
             "volume_type": "sbs_volume",
             "volume_size": 10 * GB,
             "security_group": PROJECT,
+            "image": image_for("x86_64", details.get("volume_type", "sbs_volume")).id,
         }
         server = super().add_server(name, tags, ready_in=ready_in, **defaults | details)
-        server.details |= {"nics": [], "volume_id": self.new_id()}
+        server.details |= {"nics": [], "settles_at": float("-inf")}
         self.zones[server.details["zone"]][server.id] = server
         for network in server.details["networks"]:
             self.add_nic(server, network)
@@ -183,7 +191,8 @@ class Account(Cloud):
 
     def recreate(self, server: Server) -> Server:
         self.delete(server)
-        return self.add_server(server.name, server.tags, ready_in=self.boot_time, **server.details)
+        details = server.details | {"networks": [nic.network for nic in server.details["nics"]]}
+        return self.add_server(server.name, server.tags, ready_in=self.boot_time, **details)
 
     def _lease(self, zone: str, kind: str, leases: list[Lease]) -> None:
         self.held[leases[0].holder_id] = leases

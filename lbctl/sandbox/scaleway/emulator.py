@@ -8,7 +8,9 @@ from starlette.responses import Response
 from lbctl.sandbox.emulator import Call, Emulator, Handler, Trouble
 from lbctl.sandbox.scaleway.account import PROJECT, Account
 from lbctl.sandbox.scaleway.balancers import BalancerApi
+from lbctl.sandbox.scaleway.lifecycle import LifecycleApi
 from lbctl.sandbox.scaleway.servers import ServerApi
+from lbctl.sandbox.scaleway.shop import ShopApi
 from lbctl.sandbox.scaleway.wire import refusal, transient
 
 
@@ -20,6 +22,8 @@ class ScalewayEmulator(Account, Emulator):
     def routes(self) -> Iterator[tuple[str, str, Handler]]:
         yield from BalancerApi(self).routes()
         yield from ServerApi(self).routes()
+        yield from LifecycleApi(self).routes()
+        yield from ShopApi(self).routes()
 
     def admit(self, call: Call) -> None:
         if call.request.headers.get("X-Auth-Token") != self.token:

@@ -7,10 +7,12 @@ from starlette.responses import JSONResponse, Response
 
 from lbctl.sandbox.emulator import Call, Handler
 from lbctl.sandbox.scaleway.account import PROJECT, Account, Lease, Nic
+from lbctl.sandbox.scaleway.catalogue import image_body
 from lbctl.sandbox.scaleway.wire import LONG_AGO, not_found, page_of
 from lbctl.sandbox.state import Server
 
 SERVERS = "/instance/v1/zones/{zone}/servers"
+ALLOWED_ACTIONS = {"running": ["poweroff", "terminate"], "stopped": ["poweron"]}
 
 
 class ServerApi:
@@ -56,6 +58,8 @@ class ServerApi:
         raise not_found("instance_server", where["id"])
 
     def state(self, server: Server) -> str:
+        if self.cloud.clock() < server.details["settles_at"]:
+            return "starting" if server.running else "stopping"
         return "running" if server.running else "stopped"
 
     def server_body(self, server: Server) -> dict[str, Any]:
@@ -75,6 +79,13 @@ class ServerApi:
             "public_ips": public,
             "private_nics": [self.nic_body(server, nic) for nic in details["nics"]],
             "creation_date": LONG_AGO,
+            "commercial_type": details["type"],
+            "image": image_body(details["image"], self.cloud.images),
+            "volumes": {"0": _volume_body(server)},
+            "security_group": {"id": details["security_group"], "name": "Default security group"},
+            "dynamic_ip_required": details.get("public") == "dynamic",
+            "protected": details.get("protected", False),
+            "allowed_actions": ALLOWED_ACTIONS.get(state, []),
         }
 
     def nic_body(self, server: Server, nic: Nic) -> dict[str, Any]:
@@ -88,6 +99,13 @@ class ServerApi:
             "tags": [],
             "zone": server.details["zone"],
         }
+
+
+def _volume_body(server: Server) -> dict[str, Any]:
+    """A server's one volume goes by the server's id. Only a local one shows its size."""
+    kind = server.details["volume_type"]
+    size = {"size": server.details["volume_size"]} if kind == "l_ssd" else {}
+    return {"id": server.id, "volume_type": kind, "zone": server.details["zone"]} | size
 
 
 def _public_body(server: Server, kind: str) -> dict[str, Any]:

@@ -1,0 +1,167 @@
+"""Creating a like server. Each call looks at what exists, and takes the next step."""
+
+from lbctl.core.errors import BadInput, Busy, ProviderError, Uncertain
+from lbctl.core.model import Instance
+from lbctl.core.provider import CloneOrder
+from lbctl.core.text import count, listed
+from lbctl.polling import now, together
+from lbctl.providers.scaleway import wire
+from lbctl.providers.scaleway.api import ScalewayApi, zonal
+from lbctl.providers.scaleway.blueprint import Blueprint, draw
+from lbctl.providers.scaleway.fleet import Fleet
+
+MARK = "lbctl-clone="  # with the order's token, a tag on all that the order creates
+SETTLE_TIME = 5.0  # for a creation by a process that crashed to be listed
+DOUBT_TIME = 20.0  # likewise for one whose reply was lost
+OWN_USER_DATA = "ssh-host-fingerprints"  # written by each server about itself
+
+
+class Cloning:
+    def __init__(self, api: ScalewayApi, fleet: Fleet) -> None:
+        self._api = api
+        self._fleet = fleet
+        self._not_before: dict[str, float] = {}  # by token
+
+    async def review(self, order: CloneOrder, user_data: bytes | None) -> list[str]:
+        if not order.name.strip() or not order.name.isprintable():
+            raise BadInput(f"{order.name!r} cannot name an instance.", "Give another --name.")
+        self._not_before.setdefault(order.token, now() + SETTLE_TIME)
+        for server in await self._fleet.search(name=order.name):
+            if _mark(order) in (server.tags or ()):
+                return [f"already created ({server.id}) and billed; only what is missing is done"]
+            if server.name == order.name:
+                raise BadInput(
+                    f"An instance named {order.name} already exists in {server.zone}.",
+                    "Give another --name, or name that instance as NEW without --clone.",
+                )
+        source = await self._source(order)
+        remarks = list((await draw(self._api, source, order.type)).remarks())
+        keys = await self._user_data_keys(source)
+        copied = [key for key in keys if user_data is None or key != "cloud-init"]
+        networks = count(len(source.private_nics or ()), "private network")
+        data = f", user data ({listed(copied)})" if copied else ""
+        remarks.append(f"copied from {source.name}: {networks}, security group, tags{data}")
+        if user_data is not None:
+            remarks.append("its cloud-init comes from --user-data")
+        elif "cloud-init" not in keys:
+            remarks.append(
+                "it has no cloud-init, so it serves only if the image starts the service"
+            )
+        return remarks
+
+    async def advance(self, order: CloneOrder, user_data: bytes | None) -> Instance:
+        server = await self._created(order) or await self._create(order)
+        if server.state == "stopped":
+            await self._prepare_and_start(server, await self._source(order), user_data)
+            raise Busy(f"{server.name} is starting.")
+        if server.state != "running":
+            raise Busy(f"{server.name} is {server.state}.")
+        try:
+            return await self._fleet.addressed(server)
+        except Uncertain as error:
+            raise Busy(error.message, error.fix) from None
+
+    async def _source(self, order: CloneOrder) -> wire.FullServer:
+        if source := await self._fleet.server(order.source, wire.ServerReply[wire.FullServer]):
+            return source
+        raise ProviderError(
+            f"The instance to clone, {order.source}, no longer exists.",
+            "Clone another: `lbctl instances` lists them.",
+        )
+
+    async def _created(self, order: CloneOrder) -> wire.Server | None:
+        listing = await self._fleet.search(beside=order.source, tags=_mark(order))
+        marked = [server for server in listing if _mark(order) in (server.tags or ())]
+        if len(marked) > 1:
+            raise ProviderError(
+                f"Several instances have the tag {_mark(order)}: {listed(s.id for s in marked)}.",
+                "Remove the tag from all but one, then run `lbctl resume`.",
+            )
+        return marked[0] if marked else None
+
+    async def _create(self, order: CloneOrder) -> wire.Server:
+        if (wait := self._not_before.setdefault(order.token, now() + SETTLE_TIME) - now()) > 1e-3:
+            raise Busy(f"An earlier attempt may have created {order.name}.", retry_after=wait)
+        source = await self._source(order)
+        blueprint = await draw(self._api, source, order.type)
+        ip_ids = await self._reserve_ips(blueprint, _mark(order))
+        tags = [tag for tag in source.tags or () if not tag.startswith(MARK)]
+        body = blueprint.request(order.name, [*tags, _mark(order)], ip_ids)
+        try:
+            reply = await self._api.send(
+                "POST", zonal("instance", source.zone, "servers"), json=body
+            )
+            return self._api.decode(reply, wire.ServerReply[wire.Server]).server
+        except Uncertain:
+            self._not_before[order.token] = now() + DOUBT_TIME
+            raise
+        except Busy:
+            raise
+        except ProviderError:
+            for id in ip_ids:  # they would be billed, with no server to use them
+                await self._api.send("DELETE", zonal("instance", source.zone, "ips", id))
+            raise
+
+    async def _reserve_ips(self, blueprint: Blueprint, mark: str) -> list[str]:
+        if not blueprint.flexible_ips:
+            return []
+        path = zonal("instance", blueprint.source.zone, "ips")
+        listing = await self._api.rows(path, wire.FlexibleIpPage, tags=mark)
+        spare = [ip for ip in listing if mark in ip.tags]
+        ids = []
+        for kind in blueprint.flexible_ips:
+            if ip := next((ip for ip in spare if ip.type == kind), None):
+                spare.remove(ip)
+            else:
+                body = {"project": blueprint.source.project, "type": kind, "tags": [mark]}
+                reply = await self._api.send("POST", path, json=body)
+                ip = self._api.decode(reply, wire.FlexibleIpReply).ip
+            ids.append(ip.id)
+        return ids
+
+    async def _prepare_and_start(
+        self, server: wire.Server, source: wire.Server, user_data: bytes | None
+    ) -> None:
+        """Power comes last: cloud-init runs once, and needs its data and networks by then."""
+        path = _path(server)
+        joined = {nic.private_network_id: nic.state for nic in server.private_nics or ()}
+        for network in (nic.private_network_id for nic in source.private_nics or ()):
+            if network not in joined:
+                body = {"private_network_id": network}
+                await self._api.send("POST", f"{path}/private_nics", json=body)
+                joined[network] = "syncing"
+        for network, state in joined.items():
+            if state == "syncing_error":
+                raise ProviderError(
+                    f"{server.name} could not join the private network {network}.",
+                    "Detach it from that network in Scaleway's console, then run `lbctl resume`.",
+                )
+            if state != "available":
+                raise Busy(f"{server.name} is joining its private networks.")
+        keys = await self._user_data_keys(source)
+        replies = await together(
+            self._api.fetch("GET", _path(source, "user_data", k)) for k in keys
+        )
+        data = {key: reply.content for key, reply in zip(keys, replies, strict=True)}
+        if user_data is not None:
+            data["cloud-init"] = user_data
+        for key, content in data.items():
+            await self._api.send(
+                "PATCH",
+                _path(server, "user_data", key),
+                content=content,
+                headers={"Content-Type": "text/plain"},
+            )
+        await self._api.send("POST", f"{path}/action", json={"action": "poweron"})
+
+    async def _user_data_keys(self, server: wire.Server) -> list[str]:
+        reply = await self._api.get(_path(server, "user_data"), wire.UserDataKeys)
+        return [key for key in reply.user_data if key != OWN_USER_DATA]
+
+
+def _mark(order: CloneOrder) -> str:
+    return MARK + order.token
+
+
+def _path(server: wire.Server, *parts: str) -> str:
+    return zonal("instance", server.zone, "servers", server.id, *parts)

@@ -1,0 +1,70 @@
+"""Deleting a server: shut down, then delete, which unlike `terminate` destroys no volume."""
+
+import shlex
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from lbctl.core.errors import Busy, Refused
+from lbctl.core.model import Instance, PoolRef
+from lbctl.core.text import listed
+from lbctl.providers.http import NotFound
+from lbctl.providers.scaleway import wire
+from lbctl.providers.scaleway.api import ScalewayApi, zonal
+from lbctl.providers.scaleway.fleet import Fleet
+
+UnseenPools = Callable[[Instance], Awaitable[list[PoolRef]]]
+
+
+class Deletion:
+    def __init__(self, api: ScalewayApi, fleet: Fleet, unseen_pools: UnseenPools) -> None:
+        self._api = api
+        self._fleet = fleet
+        self._unseen_pools = unseen_pools
+
+    async def review(self, id: str) -> list[str]:
+        server = await self._fleet.server(id, wire.ServerReply[wire.FullServer])
+        if server is None:
+            return ["already deleted"]
+        await self._guard(server)
+        scratch = any(volume.volume_type == "scratch" for volume in server.volumes.values())
+        lost = "the server, its user data and any address that is not reserved"
+        left = [f"volume {v.id}" for v in server.volumes.values() if v.volume_type != "scratch"]
+        left += [f"flexible IP {ip.address}" for ip in server.public if not ip.dynamic]
+        return [
+            f"shuts down {id} and destroys {'its scratch storage, ' * scratch}{lost}",
+            f"leaves behind, still billed: {', '.join(left) or 'nothing'}",
+        ]
+
+    async def advance(self, id: str) -> None:
+        server = await self._fleet.server(id, wire.ServerReply[wire.FullServer])
+        if server is None:
+            return
+        if server.state in ("starting", "stopping"):
+            raise Busy(f"{server.name} is {server.state}.")
+        await self._guard(server)
+        path = zonal("instance", server.zone, "servers", id)
+        with suppress(NotFound):
+            if server.state != "stopped":
+                await self._api.send("POST", f"{path}/action", json={"action": "poweroff"})
+                raise Busy(f"{server.name} is stopping.")
+            await self._api.send("DELETE", path)
+
+    def command(self, id: str) -> str:
+        where = [f"zone={zone}"] if (zone := self._fleet.zone_of(id)) else []
+        thorough = ("force-shutdown=true", "with-volumes=all", "with-ip=true")
+        return shlex.join(("scw", "instance", "server", "delete", id, *where, *thorough))
+
+    async def _guard(self, server: wire.FullServer) -> None:
+        if server.protected:
+            raise Refused(
+                f"{server.name} is protected against deletion.",
+                "Turn its protection off in Scaleway's console, or leave out --delete-old.",
+            )
+        if server.state == "locked":
+            raise Refused(f"Scaleway has locked {server.name}.", "Leave out --delete-old.")
+        if pools := await self._unseen_pools(await self._fleet.addressed(server)):
+            where = listed(f"{pool} in {pool.balancer.location}" for pool in pools)
+            raise Refused(
+                f"{server.name} is also a member of {where}, outside the context's zones.",
+                "Add that zone to the context, or leave out --delete-old.",
+            )
