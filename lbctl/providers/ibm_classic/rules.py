@@ -1,0 +1,74 @@
+"""What IBM would refuse or silently misread, caught while planning."""
+
+from lbctl.core.errors import BadInput, Refused
+from lbctl.core.model import Balancer, Can, Check, State
+from lbctl.core.provider import Add, Edit, SetCheck, Update
+from lbctl.core.text import command
+from lbctl.providers.ibm_classic.wire import DEFAULT_WEIGHT
+
+LONGEST_PATH = 250
+_RANGES = {"interval": (2, 60), "timeout": (1, 59), "retries": (1, 10)}
+
+
+def review(balancer: Balancer, edit: Edit) -> str | None:
+    if (state := balancer.native.provisioning_status) == "DELETE_PENDING":
+        raise Refused(
+            f"{balancer.ref.name} is being deleted ({state}) and takes no changes.",
+            "Leave it out, or run this again once it is gone.",
+        )
+    if isinstance(edit, SetCheck):
+        _review_check(edit.before, edit.check)
+    if isinstance(edit, Add | Update):
+        _review_weight(edit)
+        return _remark_on_weight(edit)
+    return None
+
+
+def _remark_on_weight(edit: Add | Update) -> str | None:
+    pool = edit.pool
+    if edit.state is State.DRAINING and Can.PORT in pool.can:
+        return "IBM does not document weight 0 for L7 pools; it is assumed to stop traffic"
+    uneven = any(member.weight not in (None, DEFAULT_WEIGHT) for member in pool.members)
+    if isinstance(edit, Add) and Can.WEIGH not in pool.can and uneven and not edit.extra:
+        return f"it gets weight {DEFAULT_WEIGHT} on the listeners that use weights"
+    return None
+
+
+def _review_weight(edit: Add | Update) -> None:
+    if edit.weight is None or 1 <= edit.weight <= 100:
+        return
+    if edit.weight != 0:
+        raise BadInput(f"IBM does not take a weight of {edit.weight}.", "Give one from 1 to 100.")
+    if edit.state is not State.DRAINING:
+        name = edit.name if isinstance(edit, Add) else edit.member.name
+        raise BadInput(
+            "On IBM a weight of 0 takes a member out of rotation.",
+            f"Give a weight from 1 to 100, or run: {command('drain', str(edit.pool.ref), name)}",
+        )
+
+
+def _review_check(before: Check, check: Check) -> None:
+    if (check.protocol, check.port) != (before.protocol, before.port):
+        raise Refused(
+            "IBM checks members with the protocol and port that the pool's traffic uses, "
+            "and refuses any other.",
+            "Change the back-end protocol or port in IBM's console; the check follows it.",
+        )
+    for field, (least, most) in _RANGES.items():
+        if check.fields[field] not in range(least, most + 1):
+            unit = "" if field == "retries" else " seconds"
+            raise BadInput(
+                f"On IBM a check's {field} must be a whole number from {least} to {most}{unit}.",
+                f"Give the {field} a value in that range.",
+            )
+    if (check.timeout or 0) >= (check.interval or 0):
+        raise BadInput(
+            f"IBM needs the check's timeout ({check.timeout:g}s) to be shorter than its "
+            f"interval ({check.interval:g}s).",
+            "Shorten the timeout or lengthen the interval.",
+        )
+    if check.path is not None and (check.path[:1] != "/" or len(check.path) > LONGEST_PATH):
+        raise BadInput(
+            f"On IBM a check's path starts with / and has at most {LONGEST_PATH} characters.",
+            "Give a path such as /healthz.",
+        )

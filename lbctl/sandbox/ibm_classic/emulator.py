@@ -1,0 +1,180 @@
+"""SoftLayer's REST face: `{service}[/{id}]/{method}.json`, with positional parameters."""
+
+import base64
+import json
+import re
+from collections import deque
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+
+from lbctl.sandbox.emulator import Call, Emulator, Handler, Trouble
+from lbctl.sandbox.ibm_classic import changes, errors, masks, records
+from lbctl.sandbox.ibm_classic.account import Account, listeners, number
+from lbctl.sandbox.state import Balancer, Pool
+
+LBAAS = "SoftLayer_Network_LBaaS_"
+_PATH = re.compile(r"(\w+)(?:/([0-9]+))?(?:/(\w+))?(?:/([\w-]+))?(?:\.json)?")
+
+
+class IbmClassicEmulator(Account, Emulator):
+    username = "123456_operator@example.com"
+    requests_a_second = 50
+
+    def context(self, url: str) -> dict[str, Any]:
+        return {"endpoint": f"{url}/rest/v3.1", "username": self.username}
+
+    def routes(self) -> Iterable[tuple[str, str, Handler]]:
+        return [(verb, "/rest/{version}/{call:path}", self._handle) for verb in ("GET", "POST")]
+
+    def is_write(self, call: Call) -> bool:
+        """The verb says nothing: several reads are POSTs."""
+        return _parse(call)[0] in changes.BY_CALL
+
+    def admit(self, call: Call) -> None:
+        pairs = (f"{name}:{self.token}".encode() for name in (self.username, "apikey"))
+        accepted = [f"Basic {base64.b64encode(pair).decode()}" for pair in pairs]
+        if call.request.headers.get("Authorization") not in accepted:
+            raise errors.refusal("Access Denied. ", status=401)
+        # Timers may fire a hair early.
+        while self._admitted and self._admitted[0] <= call.at - 0.999:
+            self._admitted.popleft()
+        if len(self._admitted) >= self.requests_a_second:
+            raise errors.throttled(self.requests_a_second)
+        self._admitted.append(call.at)
+
+    def trouble(self, kind: Trouble) -> Response:
+        if kind == "busy":
+            return errors.busy(next(iter(self.balancers), ""), "UPDATE_PENDING").response
+        if kind == "throttled":
+            return errors.throttled(self.requests_a_second).response
+        # A 500 is IBM's refusal. A passing failure comes from the gateway before it.
+        return PlainTextResponse("Service Unavailable", 503)
+
+    @cached_property
+    def _admitted(self) -> deque[float]:
+        return deque()
+
+    def _handle(self, call: Call) -> Response:
+        name, id, scalar = _parse(call)
+        try:
+            sent = call.request.method == "POST"
+            parameters = json.loads(call.body)["parameters"] if sent else [scalar]
+            if name in changes.BY_CALL:
+                return _reply(call, self._change(name, *parameters))
+            return self._read(call, name, id, parameters)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise errors.refusal(f"The parameters of {name} are not valid.") from None
+
+    def _change(self, name: str, uuid: str, *parameters: Any) -> masks.Record:
+        pool = self._l7_pool(uuid) if name.startswith("L7") else self.default_pool(self._lb(uuid))
+        lb = pool.balancer
+        if (status := self.status(lb)) != "ACTIVE":
+            raise errors.busy(lb.id, status)
+        changes.BY_CALL[name](self, pool, *parameters)
+        reply = records.balancer(self, lb)  # says ACTIVE, as the vendor's fixtures do
+        lb.busy_until = self.clock() + self.busy_time
+        return reply
+
+    def _read(self, call: Call, name: str, id: str, parameters: list[Any]) -> Response:
+        found: Any
+        match name:
+            case "LoadBalancer/getAllObjects":
+                rows = _filtered(call, self.balancers.values())
+                return _page(call, rows, lambda lb: records.balancer(self, lb))
+            case "SoftLayer_Account/getVirtualGuests":
+                return _page(call, list(self.guests.values()), records.server, "virtualGuests")
+            case "SoftLayer_Account/getHardware":
+                return _page(call, list(self.hardware.values()), records.server, "hardware")
+            case "SoftLayer_Virtual_Guest/getObject":
+                found = records.server(_numbered(self.guests, id))
+            case "SoftLayer_Hardware_Server/getObject":
+                found = records.server(_numbered(self.hardware, id))
+            case "LoadBalancer/getLoadBalancer":
+                found = records.balancer(self, self._lb(parameters[0]))
+            case "LoadBalancer/getObject":
+                found = records.balancer(self, self._numbered_lb(id))
+            case "LoadBalancer/getMembers" | "LoadBalancer/getListeners":
+                relation = name.removeprefix("LoadBalancer/get").lower()
+                found = records.balancer(self, self._numbered_lb(id)).relations[relation]()
+            case "LoadBalancer/getLoadBalancerMemberHealth":
+                found = self._health(self._lb(parameters[0]))
+            case "L7Pool/getL7PoolMemberHealth":
+                found = self._l7_health(self._lb(parameters[0]))
+            case _:
+                method = name.rpartition("/")[2]
+                raise errors.refusal(
+                    f'Function ("{method}") is not a valid method for this service.'
+                )
+        return _reply(call, found)
+
+    def _health(self, lb: Balancer) -> list[dict[str, Any]]:
+        pool = self.default_pool(lb)
+        return [
+            {"poolUuid": each.pool_id, "membersHealth": records.health(self, pool, each.check)}
+            for each in listeners(lb)
+        ]
+
+    def _l7_health(self, lb: Balancer) -> list[dict[str, Any]]:
+        return [
+            {"l7PoolUuid": pool.id, "membersHealth": records.health(self, pool, pool.checks[0])}
+            for pool in lb.pools[1:]
+            if pool.details["routed"]
+        ]
+
+    def _lb(self, uuid: str) -> Balancer:
+        if uuid not in self.balancers:
+            raise errors.no_such_uuid(uuid)
+        return self.balancers[uuid]
+
+    def _numbered_lb(self, id: str) -> Balancer:
+        lb: Balancer = _numbered({number(lb.id): lb for lb in self.balancers.values()}, id)
+        return lb
+
+    def _l7_pool(self, uuid: str) -> Pool:
+        pool = self.l7_pools.get(uuid)
+        if pool is None or pool not in self._lb(pool.balancer.id).pools:
+            raise errors.no_such_uuid(uuid)
+        return pool
+
+
+def _parse(call: Call) -> tuple[str, str, str]:
+    """A call's `Service/method`, its numeric id, and the scalar that may follow the method."""
+    match = _PATH.fullmatch(call.request.path_params["call"])
+    service, id, method, scalar = match.groups("") if match else ("",) * 4
+    return f"{service.removeprefix(LBAAS)}/{method or 'getObject'}", id, scalar
+
+
+def _numbered(objects: dict[int, Any], id: str) -> Any:
+    if int(id) not in objects:
+        raise errors.no_such_id(id)
+    return objects[int(id)]
+
+
+def _filter(call: Call) -> Any:
+    return json.loads(call.request.query_params.get("objectFilter", "{}"))
+
+
+def _filtered(call: Call, balancers: Iterable[Balancer]) -> list[Balancer]:
+    name = _filter(call).get("name", {}).get("operation")
+    return [lb for lb in balancers if name in (None, lb.name)]
+
+
+def _page(
+    call: Call, rows: list[Any], as_record: Callable[[Any], masks.Record], under: str = ""
+) -> Response:
+    limit = call.request.query_params.get("resultLimit", f"0,{len(rows)}")
+    offset, size = map(int, limit.split(","))
+    wanted = _filter(call).get(under, {}) if under else _filter(call)
+    if offset and wanted.get("id", {}).get("operation") != "orderBy":
+        rows = rows[::-1]  # unless an order is asked for, pages do not share one
+    response = _reply(call, [as_record(row) for row in rows[offset : offset + size]])
+    response.headers["SoftLayer-Total-Items"] = str(len(rows))
+    return response
+
+
+def _reply(call: Call, value: Any) -> Response:
+    mask = masks.parse(call.request.query_params.get("objectMask", ""))
+    return JSONResponse(masks.render(value, mask))

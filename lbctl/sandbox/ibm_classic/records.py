@@ -1,0 +1,141 @@
+"""The account's state as SoftLayer's data types."""
+
+from typing import Any
+
+from lbctl.sandbox.ibm_classic.account import (
+    HARDWARE,
+    Account,
+    Listener,
+    is_l7,
+    listeners,
+    number,
+    stored_weight,
+)
+from lbctl.sandbox.ibm_classic.masks import Record, record
+from lbctl.sandbox.state import Balancer, Check, Member, Pool, Server
+
+DATE = "2024-01-08T09:30:00-06:00"
+DATACENTER = record({"id": 1441195, "name": "dal10", "longName": "Dallas 10", "statusId": 2})
+
+
+def balancer(account: Account, lb: Balancer) -> Record:
+    default = account.default_pool(lb)
+    fields = _settled(lb.id) | {
+        "accountId": 123456,
+        "name": lb.name,
+        "address": f"lb-{number(lb.id)}-dal10.example",
+        "type": lb.details["type"],
+        "isPublic": int(lb.details["type"] != 0),
+        "provisioningStatus": account.status(lb),
+        "operatingStatus": "OFFLINE" if lb.details.get("offline") else "ONLINE",
+    }
+    return record(
+        fields,
+        datacenter=lambda: DATACENTER,
+        sslCiphers=list,
+        members=lambda: members(default),
+        healthMonitors=lambda: [_monitor(check) for check in default.checks],
+        listeners=lambda: [_listener(lb, listener) for listener in listeners(lb)],
+        l7Pools=lambda: [_l7_pool(pool) for pool in lb.pools[1:]],
+    )
+
+
+def members(pool: Pool) -> list[Record]:
+    return [
+        record(
+            _settled(member.id)
+            | {"address": member.address, "weight": stored_weight(member)}
+            | ({"port": member.port} if is_l7(pool) else {})
+        )
+        for member in pool.members
+    ]
+
+
+def health(account: Account, pool: Pool, check: Check) -> list[dict[str, str]]:
+    def status(member: Member) -> str:
+        # The worst reading: a member is UP until its probes have proved otherwise.
+        return "DOWN" if account.tally(member, check).up is False else "UP"
+
+    return [{"uuid": member.id, "status": status(member)} for member in pool.members]
+
+
+def server(server: Server) -> Record:
+    fields = {
+        "id": number(server.id),
+        "hostname": server.name,
+        "domain": "example.com",
+        "fullyQualifiedDomainName": f"{server.name}.example.com",
+        "provisionDate": DATE,
+    }
+    relations: dict[str, Any] = {
+        "primaryBackendIpAddress": lambda: server.addresses.get("private"),
+        "primaryIpAddress": lambda: server.addresses.get("public"),
+        "datacenter": lambda: DATACENTER,
+        "tagReferences": lambda: [_tag_reference(tag) for tag in server.tags],
+    }
+    if not server.id.startswith(HARDWARE):
+        relations |= {
+            "powerState": lambda: record({"keyName": "RUNNING" if server.running else "HALTED"}),
+            "activeTransaction": lambda: {"id": 1} if server.details.get("transaction") else None,
+        }
+    return record(fields, **relations)
+
+
+def _tag_reference(name: str) -> Record:
+    return record({}, tag=lambda: record({"name": name}))
+
+
+def _settled(uuid: str) -> dict[str, Any]:
+    dates = {"createDate": DATE, "modifyDate": DATE}
+    return {"id": number(uuid), "uuid": uuid, "provisioningStatus": "ACTIVE"} | dates
+
+
+def _monitor(check: Check) -> Record:
+    return record(
+        _settled(check.id)
+        | {
+            "monitorType": check.protocol.upper(),
+            "interval": check.interval,
+            "timeout": check.timeout,
+            "maxRetries": check.retries,
+            "urlPath": check.path,
+        }
+    )
+
+
+def _listener(lb: Balancer, listener: Listener) -> Record:
+    check, position = listener.check, listeners(lb).index(listener)
+    protocol = {"protocol": check.protocol.upper()}
+    pool_fields = _settled(listener.pool_id) | protocol
+    del pool_fields["id"]
+    pool = record(
+        pool_fields | {"protocolPort": check.port, "loadBalancingAlgorithm": listener.algorithm},
+        healthMonitor=lambda: _monitor(check),
+        members=lambda: members(lb.pools[0]),
+        sessionAffinity=lambda: None,
+    )
+    routed = [] if position else [pool for pool in lb.pools[1:] if pool.details["routed"]]
+    return record(
+        _settled(listener.id) | protocol | {"protocolPort": 80 + position, "connectionLimit": None},
+        defaultPool=lambda: pool,
+        l7Policies=lambda: [_policy(pool) for pool in routed],
+    )
+
+
+def _policy(pool: Pool) -> Record:
+    rule = {"type": "PATH", "comparisonType": "STARTS_WITH", "value": f"/{pool.name}"}
+    return record(
+        {"name": pool.name, "action": "REDIRECT_POOL", "redirectL7PoolId": number(pool.id)},
+        l7Rules=lambda: [record(rule)],
+    )
+
+
+def _l7_pool(pool: Pool) -> Record:
+    algorithm, affinity = pool.details["algorithm"], pool.details["affinity"]
+    return record(
+        _settled(pool.id)
+        | {"name": pool.name, "protocol": "HTTP", "loadBalancingAlgorithm": algorithm},
+        l7Members=lambda: members(pool),
+        l7HealthMonitor=lambda: _monitor(pool.checks[0]),
+        l7SessionAffinity=lambda: record({"type": affinity}) if affinity else None,
+    )
