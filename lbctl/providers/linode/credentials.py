@@ -1,7 +1,6 @@
 """The token that Terraform or linode-cli would use, and the endpoint that belongs with it."""
 
 import configparser
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,8 +9,6 @@ from lbctl.providers.settings import first_env, token_from
 
 HOST = "api.linode.com"
 LARGEST_FILE = 1 << 20
-
-Section = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ def discover() -> Login | None:
 def _from_terraform() -> Login | None:
     path = Path(first_env("LINODE_CONFIG") or Path.home() / ".config" / "linode")
     variable, profile = first_env("LINODE_TOKEN"), first_env("LINODE_PROFILE")
-    keys = _read(path, lambda _: profile or "default")
+    keys = _sections(path).get((profile or "default").casefold(), {})
     if not (token := variable or keys.get("token")):
         if profile:
             raise BadInput(
@@ -60,8 +57,16 @@ def _from_terraform() -> Login | None:
 
 def _from_cli() -> Login | None:
     path, variable = _cli_path(), first_env("LINODE_CLI_TOKEN")
-    keys = _read(path, lambda defaults: defaults.get("default-user", "default"))
+    sections = _sections(path)
+    defaults = sections.get("default", {})
+    user = defaults.get("default-user", "")
+    keys = defaults | sections.get(user.casefold(), {})
     if not (token := variable or keys.get("token")):
+        if sections:
+            raise BadInput(
+                f"{path} has no token for its default-user, {user!r}.",
+                "Run `linode-cli configure`, or export LINODE_TOKEN.",
+            )
         return None
     scheme = first_env("LINODE_CLI_API_SCHEME") or keys.get("api_scheme") or "https"
     host = first_env("LINODE_CLI_API_HOST") or keys.get("api_host") or HOST
@@ -78,15 +83,7 @@ def _cli_path() -> Path:
     return legacy if legacy.exists() else folder / "linode-cli"
 
 
-def _read(path: Path, choose: Callable[[Section], str]) -> Section:
-    """The keys of the section that `choose` names, over those of the default section."""
-    sections = _sections(path)
-    defaults = sections.get("default", {})
-    chosen = sections.get(choose(defaults).casefold())
-    return defaults | chosen if chosen is not None else {}
-
-
-def _sections(path: Path) -> dict[str, Section]:
+def _sections(path: Path) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(
         interpolation=None, strict=False, default_section="", inline_comment_prefixes=("#", ";")
     )

@@ -73,7 +73,7 @@ def disks(server: Server) -> list[Json]:
 def profiles(server: Server) -> list[Json]:
     details = server.details
     devices = [{"disk_id": disk["id"], "volume_id": None} for disk in disks(server)[:2]]
-    devices += [{"disk_id": None, "volume_id": id} for id in details.get("volumes", ())]
+    devices += [{"volume_id": id} for id in details.get("volumes", ())]
     return [
         {
             "id": part_id(server, index),
