@@ -105,6 +105,7 @@ class Member(Struct, frozen=True, kw_only=True):
     weight: int | None = None
     connections: int | None = None
     verdicts: Mapping[str, Verdict] = {}  # by check name; a missing one is unknown
+    checked: bool = True  # false where the pool's checks leave this member out
     leaving: bool = False  # already removed, and listed only until the provider's drain ends
     extra: Mapping[str, Any] = {}  # what the provider needs to add it again; stored, so no secrets
     instance: Instance | None = None  # filled in by the core, never by a provider
@@ -112,6 +113,13 @@ class Member(Struct, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         return self.instance.name if self.instance else self.endpoint.address or self.endpoint.key
+
+    @property
+    def located(self) -> Endpoint:
+        """Its endpoint, with the network that only its instance may know."""
+        known = self.instance.endpoints if self.instance else ()
+        network = next((e.network for e in known if e.matches(self.endpoint)), "")
+        return Endpoint(self.endpoint.key, self.endpoint.address, network or self.endpoint.network)
 
     def verdict(self, check: str) -> Verdict:
         return self.verdicts.get(check, _NO_RESULT)
@@ -187,6 +195,7 @@ class Pool(Struct, frozen=True, kw_only=True, dict=True):
     capacity: int | None = None
     owner: str | None = None  # the controller that would undo a change
     takes_traffic: bool = True
+    self_gating: bool = False  # a new member gets no traffic until it passes, unasked
     optimistic: bool = False  # a new member may read healthy before any check has run
     costly_writes: bool = False  # worth delaying one member so that several share a write
     leave_last: bool = False  # members depend on it until they have left their other pools

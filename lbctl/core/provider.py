@@ -15,6 +15,7 @@ class Add(Struct, frozen=True, kw_only=True):
     port: int | None
     weight: int | None  # the one to serve with; None leaves it to the provider
     state: State  # draining holds it back
+    serves: State = State.ACTIVE  # the state that a held member is meant for
     extra: dict[str, Any] = {}  # a removed member's, when it is put back
 
 

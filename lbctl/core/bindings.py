@@ -1,0 +1,86 @@
+"""What lbctl remembers of who served where, so that it can restore what a provider forgot."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lbctl.core.directory import Directory, holds
+from lbctl.core.model import Endpoint, Instance, Member, Pool, PoolRef, State
+
+KEPT_FOR = 180 * 86400
+
+BindingKey = tuple[str, str, str, int | None]
+
+
+class Binding(Struct, frozen=True, kw_only=True):
+    """An instance in a pool, with the port, weight and state it last served with."""
+
+    pool: PoolRef
+    instance: str
+    name: str
+    endpoint: Endpoint
+    port: int | None
+    weight: int | None
+    state: State
+    seen_at: float
+    left: bool = False  # on purpose, so nothing should restore it
+
+    @property
+    def key(self) -> BindingKey:
+        return (self.pool.key, self.instance, self.endpoint.key, self.port)
+
+    def is_current(self, pool: Pool) -> bool:
+        member = pool.find(self.endpoint, self.port)
+        return bool(member and member.instance and member.instance.id == self.instance)
+
+
+def binding_key(pool: PoolRef, member: Member, instance: Instance) -> BindingKey:
+    return (pool.key, instance.id, member.endpoint.key, member.port)
+
+
+def remember(
+    bindings: Iterable[Binding],
+    pools: Iterable[Pool],
+    directory: Directory,
+    now: float,
+    left: Collection[BindingKey] = (),
+) -> list[Binding]:
+    """The bindings after seeing these pools, and after lbctl itself ended those in `left`."""
+    by_pool: dict[str, list[Binding]] = {}
+    for binding in bindings:
+        if now - binding.seen_at < KEPT_FOR:
+            kept = replace(binding, left=True) if left and binding.key in left else binding
+            by_pool.setdefault(binding.pool.key, []).append(kept)
+    for pool in pools:
+        by_pool[pool.ref.key] = list(_seen(pool, by_pool.get(pool.ref.key, []), directory, now))
+    return [binding for group in by_pool.values() for binding in group]
+
+
+def _seen(pool: Pool, known: list[Binding], directory: Directory, now: float) -> Iterator[Binding]:
+    earlier = {binding.key: binding for binding in known}
+    seated = set()
+    for member in pool.members:
+        if member.instance and not member.leaving:
+            before = earlier.pop(binding_key(pool.ref, member, member.instance), None)
+            served = before if before and not member.state.in_rotation else member
+            seated.add((member.instance.name, member.port))
+            yield Binding(
+                pool=pool.ref,
+                instance=member.instance.id,
+                name=member.instance.name,
+                endpoint=member.located,
+                port=member.port,
+                weight=served.weight or None,
+                state=served.state,
+                seen_at=now,
+            )
+    for binding in earlier.values():
+        occupant = pool.find(binding.endpoint, binding.port)
+        instance = directory.get(binding.instance)
+        if occupant and not occupant.instance:
+            yield binding  # it alone knows whose stale address that is
+        elif instance and holds(instance, binding.endpoint):
+            yield replace(binding, left=True)
+        elif (binding.name, binding.port) not in seated:
+            yield binding

@@ -1,0 +1,66 @@
+"""A context's instances, and the join from members to them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from lbctl.core.model import Balancer, Endpoint, Instance, Member
+
+
+class Directory:
+    def __init__(self, instances: Iterable[Instance] = ()) -> None:
+        self._by_id: dict[str, Instance] = {}
+        self._ids_by_key: dict[str, set[str]] = defaultdict(set)
+        self._ids_by_name: dict[str, set[str]] = defaultdict(set)
+        for instance in instances:
+            self.put(instance)
+
+    def __iter__(self) -> Iterator[Instance]:
+        return iter(self._by_id.values())
+
+    def put(self, instance: Instance) -> None:
+        self.drop(instance.id)
+        self._by_id[instance.id] = instance
+        self._ids_by_name[instance.name].add(instance.id)
+        for endpoint in instance.endpoints:
+            self._ids_by_key[endpoint.key].add(instance.id)
+
+    def drop(self, id: str) -> None:
+        if instance := self._by_id.pop(id, None):
+            self._ids_by_name[instance.name].discard(id)
+            for endpoint in instance.endpoints:
+                self._ids_by_key[endpoint.key].discard(id)
+
+    def get(self, id: str) -> Instance | None:
+        return self._by_id.get(id)
+
+    def named(self, name: str) -> list[Instance]:
+        return [self._by_id[id] for id in sorted(self._ids_by_name.get(name, ()))]
+
+    def successor(self, id: str, name: str) -> Instance | None:
+        """An instance, or if it is gone, the only one that now bears its name."""
+        namesakes = self.named(name)
+        return self.get(id) or (namesakes[0] if len(namesakes) == 1 else None)
+
+    def owner(self, endpoint: Endpoint) -> Instance | None:
+        """The instance at an endpoint. Private ranges repeat, so a tie is no answer."""
+        candidates = (self._by_id[id] for id in self._ids_by_key.get(endpoint.key, ()))
+        owners = [instance for instance in candidates if holds(instance, endpoint)]
+        return owners[0] if len(owners) == 1 else None
+
+    def join(self, balancer: Balancer) -> Balancer:
+        """The balancer with each member's instance filled in."""
+        pools = (replace(p, members=tuple(map(self._joined, p.members))) for p in balancer.pools)
+        return replace(balancer, pools=tuple(pools))
+
+    def _joined(self, member: Member) -> Member:
+        instance, endpoint = self.owner(member.endpoint), member.endpoint
+        if instance and not endpoint.address:
+            address = next(e.address for e in instance.endpoints if e.matches(endpoint))
+            endpoint = replace(endpoint, address=address)
+        return replace(member, instance=instance, endpoint=endpoint)
+
+
+def holds(instance: Instance, endpoint: Endpoint) -> bool:
+    return any(own.matches(endpoint) for own in instance.endpoints)

@@ -1,0 +1,159 @@
+"""Where the console, the API and the truth differ, and the command that mends each case."""
+
+from collections.abc import Iterable, Iterator
+
+from lbctl.core.bindings import Binding
+from lbctl.core.fleet import Fleet
+from lbctl.core.history import Run
+from lbctl.core.model import Can, Finding, Health, Member, Pool, Power, Severity
+from lbctl.core.text import command, format_address, format_age
+
+
+def findings(fleet: Fleet, pools: Iterable[Pool]) -> list[Finding]:
+    """All that concerns these pools, warnings first."""
+    found = (finding for pool in pools for finding in _PoolFindings(fleet, pool))
+    return sorted(dict.fromkeys(found), key=lambda finding: finding.severity is Severity.NOTICE)
+
+
+def is_stray(fleet: Fleet, pool: Pool, member: Member) -> bool:
+    """Whether a member is an address that no instance answers for."""
+    own = member.endpoint.address in fleet.balancer(pool).own_addresses
+    return not (member.instance or member.leaving or own)
+
+
+class _PoolFindings:
+    def __init__(self, fleet: Fleet, pool: Pool) -> None:
+        self._fleet = fleet
+        self._pool = pool
+        self._balancer = fleet.balancer(pool)
+
+    def __iter__(self) -> Iterator[Finding]:
+        explained = set()
+        for binding in self._fleet.lapsed(self._pool):
+            occupant = self._pool.find(binding.endpoint, binding.port)
+            explained.add(occupant.id if occupant else None)
+            yield self._stale(binding, occupant) if occupant else self._missing(binding)
+        for member in self._pool.members:
+            if member.id not in explained and not member.leaving:
+                yield from self._of_member(member)
+        yield from self._of_pool()
+        yield from map(self._unfinished, self._fleet.runs_on(self._pool))
+        yield from self._pool.findings
+
+    def _stale(self, binding: Binding, member: Member) -> Finding:
+        name, address = binding.name, binding.endpoint.address
+        successor = self._fleet.directory.successor(binding.instance, name)
+        now = "is gone" if successor is None else "no longer has that address"
+        if member.instance:
+            taken = f"It now belongs to {member.instance.name}, so lbctl leaves it alone."
+        else:
+            taken = "The console still shows it as a member."
+        fine = member.instance and not successor and self._pool.health(member) is Health.HEALTHY
+        return self._finding(
+            "stale-address",
+            f"The pool holds {address} for {name}, which {now}. {taken}",
+            self._restore(binding),
+            Severity.NOTICE if fine else Severity.WARNING,
+        )
+
+    def _missing(self, binding: Binding) -> Finding:
+        exists = self._restorable(binding)
+        return self._finding(
+            "missing-member",
+            f"{binding.name} was a member {format_age(self._fleet.seen_at - binding.seen_at)}, and "
+            "vanished with its instance or address. Neither the console nor the API shows a trace.",
+            self._restore(binding)
+            + f"; or, to forget it: {self._command('detach', binding.name)}" * (not exists),
+            Severity.WARNING if exists else Severity.NOTICE,
+        )
+
+    def _restorable(self, binding: Binding) -> bool:
+        successor = self._fleet.directory.successor(binding.instance, binding.name)
+        return bool(successor) or Can.NAME in self._pool.can
+
+    def _restore(self, binding: Binding) -> str:
+        new = () if self._restorable(binding) else ("NEW",)
+        return self._fleet.command("replace-instance", binding.name, *new, "--rebind")
+
+    def _of_member(self, member: Member) -> Iterator[Finding]:
+        address = member.endpoint.address or member.endpoint.key
+        if address in self._balancer.own_addresses:
+            yield self._finding(
+                "lb-own-address",
+                f"The pool holds {address}, which is the balancer's own address. The console may "
+                "show it among the balancer's server IPs, but no server is behind it.",
+                self._command("detach", address),
+            )
+        elif member.instance is None:
+            yield self._stray(member, address)
+        elif member.instance.power is Power.STOPPED:
+            yield self._finding(
+                "stopped-instance",
+                f"{member.name} is stopped. The console and the API still list it as a member.",
+                f"Start it, or: {self._command('detach', member.name)}",
+                Severity.WARNING if member.state.in_rotation else Severity.NOTICE,
+            )
+
+    def _stray(self, member: Member, address: str) -> Finding:
+        shown = format_address(address, member.port if Can.PORT in self._pool.can else None)
+        if self._pool.health(member) is Health.UNHEALTHY:
+            return self._finding(
+                "stale-address",
+                f"The pool holds {shown}, which fails its check and belongs to no instance. "
+                "The console still shows it as a member.",
+                self._fleet.command("replace-instance", address, "NAME", "--rebind"),
+            )
+        return self._finding(
+            "unmatched-address",
+            f"The pool holds {shown}, which belongs to no instance that the API lists. "
+            "It may be a machine in another account, product or site.",
+            f"Nothing, if it is yours. Otherwise: {self._command('detach', address)}",
+            Severity.NOTICE,
+        )
+
+    def _of_pool(self) -> Iterator[Finding]:
+        pool, balancer = self._pool, self._balancer
+        if pool.takes_traffic and not pool.gates:
+            editable = Can.EDIT_CHECK in pool.can and pool.checks
+            yield self._finding(
+                "no-health-check",
+                "The pool takes traffic but has no working health check. Whatever the console "
+                "shows as up, a dead member keeps its share of requests.",
+                self._command("health-check", "--protocol", "http", "--path", "/")
+                if editable
+                else "Give the pool a check. Until then, pass --probe URL when changing it.",
+            )
+        if pool.owner:
+            yield self._finding(
+                "owned-by-controller",
+                f"The pool is managed by {pool.owner}. The console and the API accept changes, "
+                "but the controller may undo them.",
+                "Change it through its controller, or pass --allow owned-by-controller.",
+                Severity.NOTICE,
+            )
+        if balancer.busy:
+            yield Finding(
+                "busy",
+                Severity.NOTICE,
+                balancer.ref.name,
+                f"The balancer is busy ({balancer.busy}). The console may show it as working, "
+                "but the API is not ready for a change.",
+                "Changes wait for it, up to --timeout.",
+            )
+
+    def _unfinished(self, run: Run) -> Finding:
+        if run.running:
+            message, fix = f"`{run.goal.title}` is running in another process.", "Let it end."
+        else:
+            message = f"`{run.goal.title}` did not finish, and may have left members half-way."
+            fix = f"{command('resume', run.id)}; or: {command('undo', run.id)}"
+        severity = Severity.NOTICE if run.running else Severity.WARNING
+        return Finding("unfinished-run", severity, f"run {run.id}", message, fix)
+
+    def _command(self, name: str, *arguments: str) -> str:
+        return self._fleet.command(name, self._fleet.argument(self._pool), *arguments)
+
+    def _finding(
+        self, code: str, message: str, fix: str, severity: Severity = Severity.WARNING
+    ) -> Finding:
+        return Finding(code, severity, str(self._pool.ref), message, fix)

@@ -1,0 +1,96 @@
+"""The least number of healthy members that a write may leave in a pool."""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+
+from msgspec import Struct
+
+from lbctl.core.errors import BadInput, Refused
+from lbctl.core.goal import MinHealthy
+from lbctl.core.model import Health, Member, Pool, Power, State
+from lbctl.core.text import count
+
+UNCHECKED = ""  # stands for the check in a pool that has none
+PROVEN = (Health.HEALTHY,)
+NOT_FAILING = (Health.HEALTHY, Health.UNKNOWN)
+
+
+def parse_min_healthy(text: str) -> MinHealthy:
+    match = re.fullmatch(r"([0-9]{1,9})|([0-9]{1,3}(?:\.[0-9]{1,9})?)\s*%", text.strip())
+    if not match or float(match[2] or 0) > 100:
+        raise BadInput(
+            f"{text!r} is not a floor.", "Give a number of members, or a share from 0% to 100%."
+        )
+    return MinHealthy(float(match[1] or match[2]), percent=bool(match[2]))
+
+
+def headcount(
+    pool: Pool, members: Collection[Member], counted: Collection[Health] = PROVEN
+) -> dict[str, int]:
+    """How many members carry the pool's traffic, by each of its checks."""
+    active = [member for member in members if member.state is State.ACTIVE]
+    if not pool.gates:
+        stopped = sum(bool(m.instance and m.instance.power is Power.STOPPED) for m in active)
+        return {UNCHECKED: len(active) - stopped}
+    return {
+        check.name: sum(member.verdict(check.name).health in counted for member in active)
+        for check in pool.gates
+    }
+
+
+class Floor(Struct, frozen=True):
+    needs: dict[str, int]  # by check
+    had: dict[str, int]  # at the start, likewise
+
+    @classmethod
+    def of(cls, pool: Pool, wanted: MinHealthy | None) -> "Floor":
+        def need(healthy: int) -> int:
+            if wanted is None:
+                return max(healthy // 2, 1)
+            if wanted.percent and wanted.amount:
+                return max(math.ceil(healthy * wanted.amount / 100), 1)
+            return int(wanted.amount)
+
+        had = headcount(pool, pool.members)
+        return cls({check: need(healthy) for check, healthy in had.items()}, had)
+
+    def need(self, check: str) -> int:
+        # A check that came after the start is held to the highest floor.
+        return self.needs.get(check, max(self.needs.values()))
+
+    def attainable(self, check: str) -> int:
+        """A pool that started below its floor is held only to what it had."""
+        return min(self.need(check), self.had.get(check, max(self.had.values())))
+
+    def breach(
+        self,
+        pool: Pool,
+        before: Collection[Member],
+        after: Collection[Member],
+        counted: Collection[Health] = PROVEN,
+    ) -> Refused | None:
+        """Why the pool may not go from one set of members to the other, if it may not."""
+        had = headcount(pool, before, counted)
+        for check, left in headcount(pool, after, counted).items():
+            if left < min(self.need(check), had[check]):
+                kind = "healthy member" if pool.gates else "active member"
+                by = f" by check {check}" if len(pool.gates) > 1 else ""
+                return Refused(
+                    f"{pool.ref} would be left with {count(left, kind)}{by}, "
+                    f"below its floor of {self.need(check)}.",
+                    f"Attach another member first, or pass --min-healthy {left}.",
+                )
+        if any(self.needs.values()) and _any_active(before) and not _any_active(after):
+            return Refused(
+                f"{pool.ref} would be left with no active member.",
+                "Attach another member first, or pass --min-healthy 0.",
+            )
+        return None
+
+
+Floors = Mapping[str, Floor]  # by pool key
+
+
+def _any_active(members: Collection[Member]) -> bool:
+    return any(member.state is State.ACTIVE for member in members)

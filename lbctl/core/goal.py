@@ -1,0 +1,165 @@
+"""What a command wants: ordered stages of changes, as plain data that the journal keeps."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from lbctl.core.bindings import BindingKey
+from lbctl.core.model import CheckValue, Endpoint, Finding, Member, PoolRef, State
+from lbctl.core.provider import CloneOrder
+
+GUARDS = ("empty-selector", "no-health-check", "owned-by-controller", "stopped-instance")
+
+
+class _Change(Struct, frozen=True, kw_only=True, tag=str.lower, omit_defaults=True):
+    remarks: tuple[str, ...] = ()  # shown in the plan
+
+
+class Join(_Change, frozen=True, kw_only=True):
+    """Be a healthy member of a pool. Never lowers a member that is there already."""
+
+    pool: PoolRef
+    name: str
+    endpoint: Endpoint
+    instance: str | None  # whose address is looked up again at the write; None pins the endpoint
+    port: int | None
+    weight: int | None
+    state: State = State.ACTIVE
+    extra: dict[str, Any] = {}
+    reweigh: bool = False  # set the weight on a member that is there already, too
+    gated: bool = True  # wait for its health
+    doubtful: bool = False  # an "up" that it shows now may be an old one
+    volatile: bool = False  # an earlier stage may move, create or recreate the instance
+    by_name: bool = False  # if the instance is gone, take the one that bears its name
+
+    @property
+    def key(self) -> str:
+        return f"join {self.pool.key} {self.endpoint.key} {self.port}"
+
+
+class Leave(_Change, frozen=True, kw_only=True):
+    """Take one confirmed member out of rotation, and then out of its pool."""
+
+    pool: PoolRef
+    member: Member
+    until: State | None = None  # stay in the pool in this state
+    abrupt: bool = False  # it carries no requests, so no timer is needed
+    owed: bool = False  # an interrupted run may have begun this, so wait even if it looks done
+
+    @property
+    def name(self) -> str:
+        return self.member.name
+
+    @property
+    def key(self) -> str:
+        return f"leave {self.pool.key} {self.member.id} {self.until}"
+
+
+class Recheck(_Change, frozen=True, kw_only=True):
+    """Give some fields of a health check these values."""
+
+    pool: PoolRef
+    name: str
+    fields: dict[str, CheckValue]
+    extra: dict[str, Any] | None = None
+    watched: bool = True
+
+    @property
+    def key(self) -> str:
+        return f"check {self.pool.key} {self.name}"
+
+
+class Command(_Change, frozen=True, kw_only=True):
+    """Run the operator's program for one instance."""
+
+    name: str
+    instance: str
+    argv: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return f"command {self.instance}"
+
+
+class Create(_Change, frozen=True, kw_only=True):
+    context: str
+    order: CloneOrder
+    user_data_file: str | None = None  # its contents may be secret, so only the path is kept
+
+    @property
+    def name(self) -> str:
+        return self.order.name
+
+    @property
+    def key(self) -> str:
+        return f"create {self.order.token}"
+
+
+class Delete(_Change, frozen=True, kw_only=True):
+    context: str
+    name: str
+    instance: str
+
+    @property
+    def key(self) -> str:
+        return f"delete {self.instance}"
+
+
+Change = Join | Leave | Recheck | Command | Create | Delete
+PoolChange = Join | Leave | Recheck
+Stage = tuple[Change, ...]
+
+
+class MinHealthy(Struct, frozen=True):
+    amount: float
+    percent: bool = False  # of those healthy at the start
+
+
+class Track(Struct, frozen=True, omit_defaults=True):
+    """Stages that run in order. A failure stops its own track and no other."""
+
+    stages: tuple[Stage, ...]
+    replacement: bool = False  # members go because others come, so those must be proven
+    min_healthy: MinHealthy | None = None
+
+    @property
+    def changes(self) -> Iterator[Change]:
+        return (change for stage in self.stages for change in stage)
+
+
+class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How carefully to go."""
+
+    timeout: float = 300
+    drain: float | None = None
+    min_healthy: MinHealthy | None = None
+    probe: str | None = None
+    wait: bool = True
+    allow: frozenset[str] = frozenset()
+
+
+class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    title: str  # the command, without the options of its policy
+    tracks: tuple[Track, ...]
+    promise: str = ""  # what success means
+    notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    forget: tuple[BindingKey, ...] = ()  # bindings that success ends, though no member goes
+    undoes: str | None = None  # a run's id
+
+    @property
+    def changes(self) -> Iterator[Change]:
+        return (change for track in self.tracks for change in track.changes)
+
+    @property
+    def pools(self) -> list[PoolRef]:
+        return list(
+            {c.pool.key: c.pool for c in self.changes if isinstance(c, PoolChange)}.values()
+        )
+
+
+def staged(*stages: Iterable[Change]) -> tuple[Stage, ...]:
+    """Stages without the empty ones, and without a change that is named twice."""
+    unique = (tuple({change.key: change for change in stage}.values()) for stage in stages)
+    return tuple(stage for stage in unique if stage)

@@ -1,0 +1,1 @@
+"""Each command as a pure function from its arguments and a fleet to a goal."""

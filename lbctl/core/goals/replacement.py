@@ -1,0 +1,166 @@
+"""replace-instance: every membership moves, and the newcomer is healthy before anyone leaves."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lbctl.core.bindings import BindingKey
+from lbctl.core.errors import BadInput
+from lbctl.core.findings import is_stray
+from lbctl.core.fleet import Fleet
+from lbctl.core.goal import Create, Delete, Goal, Join, Leave, Track, staged
+from lbctl.core.goals.seats import Seats, departures, ignored_values
+from lbctl.core.model import Endpoint, Health, Instance, Power, State
+from lbctl.core.subjects import Subject
+from lbctl.core.text import format_age
+
+
+class Vacancy(Struct, frozen=True):
+    """A place that the old instance holds or held, and the terms on which it served there."""
+
+    seats: Seats
+    endpoint: Endpoint
+    port: int | None
+    weight: int | None
+    state: State
+    leave: Leave | None
+    binding: BindingKey | None = None
+    remarks: tuple[str, ...] = ()
+
+
+def replace_instance(
+    title: str, fleet: Fleet, old: Subject, new: Subject, delete: Delete | None = None
+) -> Goal:
+    """With `old` and `new` the same, restore the memberships that it lost."""
+    same = old == new
+    vacancies = list(_lapsed(fleet, old) if same else _vacancies(fleet, old))
+    joins = [_filling(vacancy, new) for vacancy in vacancies] or _in_place(fleet, old, new)
+    owed = [] if same else [o for pool in fleet.pools for o in Seats(fleet, pool).owed_by(old)]
+    promise = f"{new.name} is in place"
+    if not same:
+        promise += f", and {old.name} " + ("is deleted" if delete else "may now be stopped")
+    return _goal(title, fleet, vacancies, joins, owed, None, delete, f"{promise}.")
+
+
+def clone_instance(
+    title: str, fleet: Fleet, old: Instance, create: Create, rebind: bool, delete: Delete | None
+) -> Goal:
+    if not rebind:
+        command = fleet.command("replace-instance", old.name, create.name, "--rebind")
+        promise = f"{create.name} is running. To move the memberships to it: {command}"
+        return Goal(title=title, tracks=(Track(staged([create])),), promise=promise)
+    vacancies = list(_vacancies(fleet, Subject.of(old)))
+    if not vacancies:
+        raise BadInput(
+            f"{old.name} is in no pool, so there is nothing to rebind.",
+            "Leave out --rebind to create the clone all the same.",
+        )
+    joins = []
+    for vacancy in vacancies:
+        # Until the clone exists, it stands in as an instance with no address on that network.
+        network = vacancy.endpoint.network
+        unborn = Instance("", create.name, Power.UNKNOWN, (Endpoint(network, "", network),))
+        joins.append(replace(_filling(vacancy, Subject.of(unborn)), volatile=True))
+    fate = "is deleted" if delete else "may now be stopped"
+    promise = f"{create.name} is in place, and {old.name} {fate}."
+    return _goal(title, fleet, vacancies, joins, [], create, delete, promise)
+
+
+def clone_name(old: str) -> str:
+    """web-1 begets web-1-r2, then web-1-r3. A repeated command meets its own clone's name."""
+    match = re.fullmatch(r"(.+)-r([0-9]{1,6})", old)
+    return f"{match[1]}-r{int(match[2]) + 1}" if match else f"{old}-r2"
+
+
+def _goal(
+    title: str,
+    fleet: Fleet,
+    vacancies: list[Vacancy],
+    joins: list[Join],
+    owed: list[Leave],
+    create: Create | None,
+    delete: Delete | None,
+    promise: str,
+) -> Goal:
+    leaves = departures(fleet, [*(v.leave for v in vacancies if v.leave), *owed])
+    stages = staged(filter(None, [create]), joins, *leaves, filter(None, [delete]))
+    return Goal(
+        title=title,
+        tracks=(Track(stages, replacement=True),),
+        promise=promise,
+        forget=tuple(vacancy.binding for vacancy in vacancies if vacancy.binding),
+    )
+
+
+def _vacancies(fleet: Fleet, old: Subject) -> Iterator[Vacancy]:
+    for pool in fleet.pools:
+        seats = Seats(fleet, pool)
+        for member in old.members(fleet, pool):
+            served, binding = seats.stay(member), seats.binding(member)
+            network = member.located.network or (binding.endpoint.network if binding else "")
+            yield Vacancy(
+                seats,
+                replace(member.endpoint, network=network),
+                served.port,
+                served.weight,
+                served.state,
+                seats.leave(member),
+                binding.key if binding else None,
+            )
+    yield from _lapsed(fleet, old)
+
+
+def _lapsed(fleet: Fleet, old: Subject) -> Iterator[Vacancy]:
+    for pool in fleet.pools:
+        seats = Seats(fleet, pool)
+        for binding, stale in old.lapsed(fleet, pool):
+            yield Vacancy(
+                seats,
+                binding.endpoint,
+                binding.port,
+                binding.weight,
+                binding.state,
+                seats.leave(stale, stale=True) if stale else None,
+                binding.key,
+                (f"as remembered from {format_age(fleet.seen_at - binding.seen_at)}",),
+            )
+
+
+def _filling(vacancy: Vacancy, new: Subject) -> Join:
+    seats = vacancy.seats
+    for reason in ignored_values(seats.pool, new.port, None).values():
+        raise BadInput(f"The port would be ignored: {reason}.", "Leave out the port.")
+    join = seats.enter(
+        new, port=vacancy.port, weight=vacancy.weight, like=vacancy.endpoint, state=vacancy.state
+    )
+    if vacancy.leave and seats.pool.find(join.endpoint, join.port) == vacancy.leave.member:
+        raise BadInput(
+            f"The old and the new instance are the same member of {seats.pool.ref}.",
+            "Name another instance as NEW.",
+        )
+    return replace(join, remarks=vacancy.remarks)
+
+
+def _in_place(fleet: Fleet, old: Subject, new: Subject) -> list[Join]:
+    """With nothing to move, success still means that the new instance serves."""
+    present = [(pool, member) for pool in fleet.pools for member in new.members(fleet, pool)]
+    if serving := [Seats(fleet, p).stay(m) for p, m in present if m.state.in_rotation]:
+        return serving
+    if present:
+        raise BadInput(
+            f"There is nothing to rebind, and {new.name} is out of rotation.",
+            f"To put it back: {fleet.command('undrain', '--everywhere', new.name)}",
+        )
+    strays = dict.fromkeys(
+        member.endpoint.address
+        for pool in fleet.pools
+        for member in pool.members
+        if is_stray(fleet, pool, member) and pool.health(member) is not Health.HEALTHY
+    )
+    rebinds = [fleet.command("replace-instance", ip, new.name, "--rebind") for ip in strays]
+    lines = ["If one of these stale addresses was its own:", *rebinds] if rebinds else []
+    lines += ["To add it to a pool:", fleet.command("attach", "POOL", new.name)]
+    who = new.name if old == new else f"{old.name} or {new.name}"
+    raise BadInput(f"lbctl knows of no membership of {who}.", "\n".join(lines))

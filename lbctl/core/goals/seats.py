@@ -1,0 +1,237 @@
+"""How a subject enters a pool, and how a member leaves one: the defaults behind every goal."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from ipaddress import ip_address
+from typing import TypeVar
+
+from lbctl.core.bindings import Binding
+from lbctl.core.errors import BadInput, Refused
+from lbctl.core.fleet import Fleet
+from lbctl.core.goal import Join, Leave
+from lbctl.core.model import Can, Endpoint, Health, Instance, Member, Pool, Power, State
+from lbctl.core.subjects import Subject
+from lbctl.core.text import canonical_ip, format_address, listed
+
+T = TypeVar("T")
+
+
+class Seats:
+    """What is not given is what the member last served with, else its peers', else the pool's."""
+
+    def __init__(self, fleet: Fleet, pool: Pool) -> None:
+        self.fleet = fleet
+        self.pool = pool
+
+    def enter(
+        self,
+        subject: Subject,
+        *,
+        port: int | None = None,
+        weight: int | None = None,
+        like: Endpoint | None = None,
+        state: State | None = None,
+    ) -> Join:
+        """A join for a subject. `like` is an address that it takes the place of."""
+        pool = self.pool
+        served = next(iter(subject.bindings(self.fleet, pool)), None)
+        endpoint = self._endpoint(subject, like, served)
+        port = subject.port or port or (served and served.port) or self._peers_port or pool.port
+        if Can.PORT not in pool.can:
+            port = pool.port
+        elif port is None:
+            raise BadInput(
+                f"{pool.ref} has no one port that its members share.",
+                f"Give {subject.name} a port, with --port or as IP:PORT.",
+            )
+        self._refuse_clash(subject, endpoint, port)
+        weight = weight or (served and served.weight) or self._peers_weight or pool.weight
+        owner = self.fleet.directory.owner(endpoint)
+        follows = subject.instance and not subject.endpoint and Can.NAME not in pool.can
+        return Join(
+            pool=pool.ref,
+            name=owner.name if owner else subject.name,
+            endpoint=endpoint,
+            instance=subject.instance.id if follows and subject.instance else None,
+            port=port,
+            weight=weight if Can.WEIGH in pool.can else None,
+            state=state or _serving(served),
+        )
+
+    def stay(self, member: Member) -> Join:
+        """A join that brings a present member into rotation, as it last served."""
+        served = self.binding(member)
+        weight = member.weight or (served and served.weight) or self._peers_weight
+        return Join(
+            pool=self.pool.ref,
+            name=member.name,
+            endpoint=member.located,
+            instance=None,
+            port=member.port,
+            weight=weight if Can.WEIGH in self.pool.can else None,
+            state=member.state if member.state.in_rotation else _serving(served),
+        )
+
+    def leave(self, member: Member, until: State | None = None, *, stale: bool = False) -> Leave:
+        """`stale` says that the member's address is known to have lost its instance."""
+        stopped = bool(member.instance and member.instance.power is Power.STOPPED)
+        health = self.pool.health(member)
+        dead = health is Health.UNHEALTHY or (stale and health is Health.UNKNOWN)
+        return Leave(
+            pool=self.pool.ref,
+            member=member,
+            until=until,
+            abrupt=stopped or (member.instance is None and dead),
+            owed=member.id in self._owed,
+        )
+
+    def owed_by(self, subject: Subject) -> list[Leave]:
+        """Removals of a subject that an interrupted run made, but did not wait out."""
+        return [
+            Leave(pool=leave.pool, member=leave.member, abrupt=leave.abrupt, owed=True)
+            for leave in self._owed.values()
+            if subject.is_at(leave.member) and not self.pool.current(leave.member)
+        ]
+
+    def binding(self, member: Member) -> Binding | None:
+        return self._bindings.get((member.endpoint.key, member.port))
+
+    def _endpoint(
+        self, subject: Subject, like: Endpoint | None, served: Binding | None
+    ) -> Endpoint:
+        if subject.endpoint:
+            return self._typed(subject.endpoint)
+        if Can.NAME in self.pool.can and (known := self._last_address(subject)):
+            return known
+        if subject.instance is None:
+            raise BadInput(
+                f"{subject.name} no longer exists.",
+                f"Name a live instance: `{self.fleet.command('instances')}` lists them.",
+            )
+        return self._choose(subject.instance, like, served.endpoint if served else None)
+
+    def _last_address(self, subject: Subject) -> Endpoint | None:
+        """Where a server that is only a name is now, or else was last seen."""
+        present = [member.endpoint for member in subject.members(self.fleet, self.pool)]
+        live = subject.instance.endpoints if subject.instance else ()
+        here = [binding.endpoint for binding in subject.bindings(self.fleet, self.pool)]
+        elsewhere = [binding.endpoint for binding in subject.bindings(self.fleet)]
+        still_valid = [endpoint for endpoint in here if not live or endpoint in live]
+        return next(iter([*present, *still_valid, *live, *elsewhere]), None)
+
+    def _typed(self, typed: Endpoint) -> Endpoint:
+        pool = self.pool
+        if Can.NAME in pool.can:
+            if typed.key == typed.address:
+                raise BadInput(
+                    f"A new member of {pool.ref} needs a name.",
+                    f"Write it as NAME={format_address(typed.address, pool.port)}.",
+                )
+            return typed
+        known = (e for instance in self.fleet.directory for e in instance.endpoints)
+        reachable = [e for e in known if e.address == typed.address and self._reaches(e)]
+        if reachable:
+            return min(reachable, key=self._preference)
+        if Can.ADDRESS not in pool.can:
+            raise Refused(
+                f"{pool.ref} takes only instances, and {typed.address} is not one it can reach.",
+                f"Name an instance: `{self.fleet.command('instances')}` lists them.",
+            )
+        return typed
+
+    def _choose(self, instance: Instance, like: Endpoint | None, last: Endpoint | None) -> Endpoint:
+        if like and like.network:
+            usable = [e for e in instance.endpoints if e.network == like.network]
+        else:
+            usable = [e for e in instance.endpoints if self._reaches(e)]
+        if not usable:
+            wanted = [like.network] if like and like.network else self.pool.networks
+            raise Refused(
+                f"{instance.name} has no address that {self.pool.ref} can use "
+                f"({listed(wanted) or 'any'}).",
+                "Give it one on that network and start it, or name one of its addresses instead.",
+            )
+        model = like or last
+
+        def unlikeness(endpoint: Endpoint) -> tuple[bool, bool, tuple[bool, int]]:
+            other_network = bool(model and model.network and model.network != endpoint.network)
+            other_kind = bool(model and _kind(model) != _kind(endpoint))
+            return other_network, other_kind, self._preference(endpoint)
+
+        return min(usable, key=unlikeness)
+
+    def _reaches(self, endpoint: Endpoint) -> bool:
+        networks = self.pool.networks
+        return not networks or endpoint.network in networks or endpoint.network in self._networks
+
+    def _preference(self, endpoint: Endpoint) -> tuple[bool, int]:
+        networks = self.pool.networks
+        place = networks.index(endpoint.network) if endpoint.network in networks else len(networks)
+        return endpoint.network not in self._networks, place
+
+    def _refuse_clash(self, subject: Subject, endpoint: Endpoint, port: int | None) -> None:
+        present = self.pool.find(endpoint, port) if Can.NAME in self.pool.can else None
+        if present and (present.endpoint.address, present.port) != (endpoint.address, port):
+            raise Refused(
+                f"{self.pool.ref} already has a server {subject.name}, at "
+                f"{format_address(present.endpoint.address, present.port)}.",
+                "Give the new server another name, so that both can serve while one drains.",
+            )
+
+    @cached_property
+    def _networks(self) -> set[str]:
+        return {member.located.network for member in self.pool.members} - {""}
+
+    @cached_property
+    def _peers_port(self) -> int | None:
+        return _shared(member.port for member in self.pool.members)
+
+    @cached_property
+    def _peers_weight(self) -> int | None:
+        return _shared(member.weight for member in self.pool.members)
+
+    @cached_property
+    def _bindings(self) -> dict[tuple[str, int | None], Binding]:
+        oldest_first = sorted(self.fleet.bindings_in(self.pool), key=lambda b: b.seen_at)
+        return {(binding.endpoint.key, binding.port): binding for binding in oldest_first}
+
+    @cached_property
+    def _owed(self) -> dict[str, Leave]:
+        changes = ((c, run) for run in self.fleet.runs_on(self.pool) for c in run.goal.changes)
+        owed = (change for change, run in changes if isinstance(change, Leave) and run.owes(change))
+        return {leave.member.id: leave for leave in owed if leave.pool.key == self.pool.ref.key}
+
+
+def departures(fleet: Fleet, leaves: Iterable[Leave]) -> tuple[list[Leave], list[Leave]]:
+    """Two stages of leaves: a pool that carries a member's outbound traffic is left last."""
+    stages: tuple[list[Leave], list[Leave]] = ([], [])
+    for leave in leaves:
+        pool = fleet.pool(leave.pool)
+        stages[bool(pool and pool.leave_last)].append(leave)
+    return stages
+
+
+def ignored_values(pool: Pool, port: int | None, weight: int | None) -> dict[str, str]:
+    """Which of these the pool would ignore, each with the reason."""
+    reasons = {}
+    if weight is not None and Can.WEIGH not in pool.can:
+        reasons["weight"] = f"{pool.ref} does not balance by weight"
+    if port not in (None, pool.port) and Can.PORT not in pool.can:
+        reasons["port"] = f"{pool.ref} sets the port for all its members"
+    return reasons
+
+
+def _serving(binding: Binding | None) -> State:
+    return binding.state if binding and binding.state.in_rotation else State.ACTIVE
+
+
+def _shared(values: Iterable[T | None]) -> T | None:
+    distinct = {value for value in values if value}
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _kind(endpoint: Endpoint) -> tuple[int, bool] | None:
+    if not canonical_ip(endpoint.address):
+        return None
+    address = ip_address(endpoint.address)
+    return address.version, address.is_private

@@ -1,0 +1,85 @@
+"""Reasons to refuse a step, and what the plan must say about one that goes ahead."""
+
+from collections.abc import Iterator
+
+from lbctl.core.draft import Draft
+from lbctl.core.errors import Refused
+from lbctl.core.goal import Join, Policy
+from lbctl.core.model import Pool, Power, State
+from lbctl.core.provider import Add, Edit, SetCheck
+from lbctl.core.steps import Action, Step
+from lbctl.core.text import listed
+
+
+def vet(step: Step, draft: Draft, policy: Policy) -> Iterator[str]:
+    """Yield remarks on a step, or raise the reason why it must not run."""
+    pool, edit = draft.pool, draft.edits.get(step)
+    if pool.owner and not step.action.only_waits and "owned-by-controller" not in policy.allow:
+        raise Refused(
+            f"{pool.ref} is managed by {pool.owner}, which may undo the change.",
+            "Change it through its controller, or pass --allow owned-by-controller.",
+        )
+    if isinstance(step.change, Join) and step.action in (Action.ATTACH, Action.UNDRAIN):
+        yield from _entry(step, step.change, draft, policy)
+    if isinstance(edit, Add):
+        _room(edit, draft)
+    if isinstance(edit, SetCheck) and (others := sharing(draft, edit.before.id)[1:]):
+        yield f"the check is shared with {listed(str(other.ref) for other in others)}"
+    if edit and (remark := _provider_review(edit, draft)):
+        yield remark
+
+
+def unproven(draft: Draft, policy: Policy) -> Refused | None:
+    """A replacement needs some way to tell that the new member serves."""
+    pool, waived = draft.pool, policy.probe or "no-health-check" in policy.allow
+    if pool.takes_traffic and draft.admits_unchecked and not waived:
+        return Refused(
+            f"{pool.ref} has no working health check, so nothing shows when a new member is ready.",
+            "Pass --probe 'http://{address}:{port}/', or --allow no-health-check.",
+        )
+    return None
+
+
+def sharing(draft: Draft, check_id: str) -> list[Pool]:
+    """The draft's pool, then the others that use the same check."""
+    siblings = (pool for pool in draft.fleet.balancer(draft.pool).pools if pool is not draft.pool)
+    return [draft.pool, *(p for p in siblings if any(c.id == check_id for c in p.checks))]
+
+
+def _entry(step: Step, join: Join, draft: Draft, policy: Policy) -> Iterator[str]:
+    pool = draft.pool
+    instance = None if join.volatile else draft.fleet.directory.owner(join.endpoint)
+    if instance and instance.power is Power.STOPPED and join.gated:
+        if not pool.gates and "stopped-instance" not in policy.allow:
+            raise Refused(
+                f"{join.name} is stopped, and {pool.ref} has no check to keep requests from it.",
+                "Start it first, or pass --allow stopped-instance.",
+            )
+        yield "it is stopped, and cannot become healthy until it starts"
+    if step.action is not Action.ATTACH or policy.probe or not pool.takes_traffic:
+        return
+    if step.state is State.ACTIVE and join.gated and not pool.self_gating:
+        when = "may get traffic before its first check" if pool.gates else "gets traffic unchecked"
+        yield f"it {when}; --probe URL would test it first"
+
+
+def _room(add: Add, draft: Draft) -> None:
+    pool = draft.pool
+    if add.endpoint.address in draft.fleet.balancer(pool).own_addresses:
+        raise Refused(
+            f"{add.endpoint.address} is the balancer's own address, not a server's.",
+            f"Attach a server by name: `{draft.fleet.command('instances')}` lists them.",
+        )
+    if pool.capacity is not None and len(draft.members) > pool.capacity:
+        raise Refused(
+            f"{pool.ref} has room for {pool.capacity} members, and lbctl adds before it removes.",
+            "Detach a member first.",
+        )
+
+
+def _provider_review(edit: Edit, draft: Draft) -> str | None:
+    # An instance that is yet to be created has no address to judge.
+    endpoint = edit.endpoint if isinstance(edit, Add) else None
+    if endpoint and not endpoint.address and not draft.fleet.directory.owner(endpoint):
+        return None
+    return draft.fleet.review(draft.fleet.balancer(draft.pool), edit)

@@ -1,0 +1,161 @@
+"""What a run's journal holds, and what follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from msgspec import Struct
+
+from lbctl.core.floor import Floor
+from lbctl.core.goal import Goal, Leave, Policy
+from lbctl.core.model import Check, Endpoint, Member, PoolRef
+from lbctl.core.provider import Add, Edit, SetCheck
+from lbctl.core.steps import Action, Status
+
+JOURNAL_VERSION = 1
+
+
+class Ending(StrEnum):
+    DONE = "done"
+    ROLLED_BACK = "rolled-back"
+    FAILED = "failed"  # with nothing left half-done
+    STOPPED = "stopped"  # by a failure, part-way
+    INTERRUPTED = "interrupted"
+    UNDONE = "undone"
+    SUPERSEDED = "superseded"  # the same command was given again
+
+    @property
+    def unfinished(self) -> bool:
+        return self in (Ending.STOPPED, Ending.INTERRUPTED)
+
+
+class _Record(Struct, frozen=True, tag=str.lower, tag_field="record", omit_defaults=True):
+    pass
+
+
+class Began(_Record, frozen=True):
+    """Opens a run, and each resumption of it."""
+
+    version: int
+    at: float
+    goal: Goal
+    policy: Policy
+    floors: dict[str, Floor]
+
+
+class MemberTouched(_Record, frozen=True):
+    """Written just before a write, which may or may not have followed."""
+
+    change: str
+    pool: PoolRef
+    endpoint: Endpoint
+    port: int | None
+    before: Member | None
+    weighed: bool = False  # the write set its weight
+
+
+class CheckTouched(_Record, frozen=True):
+    change: str
+    pool: PoolRef
+    before: Check
+    fields: tuple[str, ...]
+
+
+class Retracted(_Record, frozen=True):
+    """The change's latest write was certainly refused."""
+
+    change: str
+
+
+class Stepped(_Record, frozen=True):
+    change: str
+    action: Action
+    status: Status
+    name: str
+    pool: str | None
+
+
+class Finished(_Record, frozen=True):
+    """Every step of a change succeeded."""
+
+    change: str
+    created: str | None = None  # an instance's id
+
+
+class Ended(_Record, frozen=True):
+    at: float
+    ending: Ending
+
+
+Touch = MemberTouched | CheckTouched
+Record = Began | MemberTouched | CheckTouched | Retracted | Stepped | Finished | Ended
+
+
+def touch_of(change: str, edit: Edit) -> Touch:
+    pool = edit.pool.ref
+    if isinstance(edit, SetCheck):
+        fields = (f for f, value in edit.check.fields.items() if value != edit.before.fields[f])
+        return CheckTouched(change, pool, edit.before, tuple(fields))
+    if isinstance(edit, Add):
+        return MemberTouched(change, pool, edit.endpoint, edit.port, None)
+    member, weighed = edit.member, getattr(edit, "weight", None) is not None
+    return MemberTouched(change, pool, member.endpoint, member.port, member, weighed)
+
+
+def touches_in(records: Sequence[Record]) -> list[Touch]:
+    """Every write that may have happened, in order."""
+    standing: dict[int, Touch] = {}
+    latest: dict[str, int] = {}
+    for position, record in enumerate(records):
+        if isinstance(record, MemberTouched | CheckTouched):
+            standing[position], latest[record.change] = record, position
+        elif isinstance(record, Retracted):
+            standing.pop(latest.get(record.change, -1), None)
+    return list(standing.values())
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    records: Sequence[Record]
+    updated_at: float
+    running: bool  # some process holds it now
+
+    @cached_property
+    def attempts(self) -> list[Began]:
+        return [record for record in self.records if isinstance(record, Began)]
+
+    @property
+    def goal(self) -> Goal:
+        return self.attempts[0].goal
+
+    @property
+    def ending(self) -> Ending:
+        last = self.records[-1]
+        return last.ending if isinstance(last, Ended) else Ending.INTERRUPTED
+
+    @property
+    def status(self) -> str:
+        return "running" if self.running else self.ending.value
+
+    @cached_property
+    def finished(self) -> dict[str, Finished]:
+        return {record.change: record for record in self.records if isinstance(record, Finished)}
+
+    @cached_property
+    def touches(self) -> list[Touch]:
+        return touches_in(self.records)
+
+    @cached_property
+    def pool_keys(self) -> set[str]:
+        return {pool.key for pool in self.goal.pools}
+
+    def owes(self, leave: Leave) -> bool:
+        """Whether it began a departure, and did not see it through."""
+        return leave.key not in self.finished and (leave.owed or leave.key in self._touched)
+
+    @cached_property
+    def _touched(self) -> set[str]:
+        """The changes that may have written."""
+        return {touch.change for touch in self.touches}

@@ -1,0 +1,95 @@
+"""From what an operator typed to the one thing it means."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, TypeVar
+
+from lbctl.core.errors import BadInput
+from lbctl.core.fleet import Fleet
+from lbctl.core.model import BalancerRef, Pool
+from lbctl.core.text import listed, suggestion
+
+T = TypeVar("T")
+
+
+class Names(Generic[T]):
+    """Things with a name and an id. An exact match wins, then one that ignores case."""
+
+    def __init__(
+        self, kind: str, things: Iterable[T], name_and_id: Callable[[T], tuple[str, str]]
+    ) -> None:
+        self._kind = kind
+        self._name_and_id = name_and_id
+        self._things = list(things)
+        self._by_folded: dict[str, list[T]] = defaultdict(list)
+        for thing in self._things:
+            for spelling in {spelling.casefold() for spelling in name_and_id(thing)}:
+                self._by_folded[spelling].append(thing)
+
+    def find(self, typed: str) -> T | None:
+        for spelling in (typed, typed.strip()):
+            alike = self._by_folded.get(spelling.casefold(), [])
+            matches = [thing for thing in alike if spelling in self._name_and_id(thing)] or alike
+            if len(matches) > 1:
+                candidates = ("{} ({})".format(*self._name_and_id(thing)) for thing in matches)
+                raise BadInput(
+                    f"{spelling!r} could be any of these {self._kind}s: {listed(candidates)}.",
+                    "Give the exact name, or the id in brackets.",
+                )
+            if matches:
+                return matches[0]
+        return None
+
+    def pick(self, typed: str) -> T:
+        found = self.find(typed)
+        if found is None:
+            raise self.unknown(typed)
+        return found
+
+    def unknown(self, typed: str) -> BadInput:
+        names = sorted({self._name_and_id(thing)[0] for thing in self._things})
+        others = f"Choose from: {listed(names)}." if names else f"There are no {self._kind}s here."
+        return BadInput(
+            f"There is no {self._kind} {typed.strip()!r}.", suggestion(typed, names) or others
+        )
+
+
+class PoolNames:
+    """Reads `LB[/POOL]`, where either part may itself hold a slash."""
+
+    def __init__(self, balancers: Sequence[BalancerRef]) -> None:
+        self._only = balancers[0] if len(balancers) == 1 else None
+        self._names = Names("load balancer", balancers, lambda ref: (ref.name, ref.id))
+
+    def split(self, typed: str) -> tuple[BalancerRef, str]:
+        """The balancer that is meant, and the rest of the text."""
+        parts = typed.split("/", 32)
+        for cut in range(len(parts), 0, -1):
+            if balancer := self._names.find("/".join(parts[:cut])):
+                return balancer, "/".join(parts[cut:]).strip()
+        if self._only and len(parts) == 1 and typed.strip():
+            return self._only, typed
+        raise self._names.unknown(parts[0])
+
+    def pools(self, fleet: Fleet, typed: str) -> list[Pool]:
+        """The pool that is named, or all pools of the balancer that is."""
+        ref, rest = self.split(typed)
+        pools = next(balancer.pools for balancer in fleet.balancers if balancer.ref.id == ref.id)
+        if not rest:
+            return list(pools)
+        names = Names("pool", pools, lambda pool: (pool.ref.name, pool.ref.id))
+        if rest == typed and not names.find(rest):
+            everything = [ref.name, *map(fleet.argument, pools)]
+            raise Names("load balancer or pool", everything, lambda n: (n, n)).unknown(typed)
+        return [names.pick(rest)]
+
+    def pool(self, fleet: Fleet, typed: str) -> Pool:
+        pools = self.pools(fleet, typed)
+        if not pools:
+            raise BadInput(f"{typed.strip()} has no pools.", "Create one with the provider first.")
+        if len(pools) > 1:
+            raise BadInput(
+                f"{typed.strip()} has {len(pools)} pools.",
+                f"Name one: {listed(map(fleet.argument, pools))}.",
+            )
+        return pools[0]

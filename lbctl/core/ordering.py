@@ -1,0 +1,67 @@
+"""Which steps wait for which."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from lbctl.core.steps import Action, Step
+
+MOST_EDGES = 400  # between two stages, before a checkpoint stands in for them
+
+Chain = Sequence[Step]  # the steps of one change, in order
+
+
+class Graph:
+    """Steps in an order that they could run in, numbered from 1."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+
+    def add_stage(
+        self, track: int, chains: Sequence[Chain], after: tuple[int, ...], costly: set[str]
+    ) -> tuple[int, ...]:
+        """Add chains that run side by side. Returns what the next stage must wait for."""
+        if min(len(after), len(chains)) > 1 and len(after) * len(chains) > MOST_EDGES:
+            checkpoint = Step(action=Action.CHECKPOINT, change=None, after=after)
+            after = (self._add(track, checkpoint),)
+
+        turns = {step: turn for chain in chains for step, turn in _turns(chain)}
+        ids: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for step in sorted(turns, key=turns.__getitem__):
+            pool, turn = step.pool.key if step.pool else "", turns[step]
+            if turn in (_CHECK, _HEALTH) or (turn == _ADMIT and pool in costly):
+                step.behind = tuple(ids[pool, turn - 1])
+            ids[pool, turn].append(self._add(track, step))
+
+        for chain in chains:
+            for earlier, step in zip([None, *chain], chain, strict=False):
+                step.after = (earlier.id,) if earlier else after
+                step.behind = tuple(id for id in step.behind if id not in step.after)
+        return tuple(chain[-1].id for chain in chains) or after
+
+    def _add(self, track: int, step: Step) -> int:
+        self.steps.append(step)
+        step.id, step.track = len(self.steps), track
+        return step.id
+
+
+# Within one stage of one pool, members arrive before the check changes, and are then judged by
+# the new check. Where writes are costly, held members are admitted together.
+_PROBE, _ARRIVE, _CHECK, _HEALTH, _ADMIT, _REST = range(6)
+_TURNS = {
+    Action.PROBE: _PROBE,
+    Action.ATTACH: _ARRIVE,
+    Action.ENABLE: _ARRIVE,
+    Action.UNDRAIN: _ARRIVE,
+    Action.SET_CHECK: _CHECK,
+    Action.WAIT_HEALTHY: _HEALTH,
+    Action.ADMIT: _ADMIT,
+}
+
+
+def _turns(chain: Chain) -> list[tuple[Step, int]]:
+    """Each step with its turn. One that follows a later turn takes the next after that."""
+    turns, turn = [], -1
+    for step in chain:
+        turn = max(_TURNS.get(step.action, _REST), turn + 1)
+        turns.append((step, turn))
+    return turns

@@ -1,0 +1,160 @@
+"""The one planner: any goal, against what was observed, becomes a graph of steps."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from lbctl.core import guards
+from lbctl.core.draft import Draft
+from lbctl.core.errors import LbctlError, ProviderError, Refused
+from lbctl.core.findings import findings
+from lbctl.core.fleet import Fleets
+from lbctl.core.floor import Floor, Floors
+from lbctl.core.goal import (
+    Change,
+    Command,
+    Create,
+    Delete,
+    Goal,
+    Join,
+    Leave,
+    Policy,
+    Recheck,
+    Stage,
+    Track,
+)
+from lbctl.core.model import Finding, Member, Pool, PoolRef
+from lbctl.core.ordering import Graph
+from lbctl.core.steps import Action, Step
+
+_STANDALONE = {Command: Action.RUN, Create: Action.CREATE, Delete: Action.DELETE}
+
+
+class Outlook(Struct, frozen=True):
+    """A pool now, and its members if every step succeeds."""
+
+    pool: Pool
+    after: tuple[Member, ...]
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    goal: Goal
+    policy: Policy
+    steps: tuple[Step, ...]
+    floors: dict[str, Floor]
+    outlooks: dict[str, Outlook]  # by pool key
+    findings: tuple[Finding, ...]
+    refusals: dict[int, LbctlError]  # by track; none of its steps will run
+
+    @property
+    def runnable(self) -> list[Step]:
+        return [step for step in self.steps if step.track not in self.refusals]
+
+
+def make_plan(goal: Goal, fleets: Fleets, policy: Policy, floors: Floors | None = None) -> Plan:
+    """`floors` are those of the run that this plan continues."""
+    planner = _Planner(fleets, policy, dict(floors or {}))
+    for number, track in enumerate(goal.tracks):
+        planner.add_track(number, track)
+    drafts = planner.drafts.values()
+    seen = (finding for draft in drafts for finding in findings(draft.fleet, [draft.pool]))
+    return Plan(
+        goal=goal,
+        policy=policy,
+        steps=tuple(planner.graph.steps),
+        floors=planner.floors,
+        outlooks={d.pool.ref.key: Outlook(d.pool, tuple(d.members.values())) for d in drafts},
+        findings=tuple(dict.fromkeys([*goal.findings, *seen])),
+        refusals=planner.refusals,
+    )
+
+
+class _Planner:
+    def __init__(self, fleets: Fleets, policy: Policy, floors: dict[str, Floor]) -> None:
+        self.graph = Graph()
+        self.drafts: dict[str, Draft] = {}
+        self.floors = floors
+        self.refusals: dict[int, LbctlError] = {}
+        self._fleets = fleets
+        self._policy = policy
+
+    def add_track(self, number: int, track: Track) -> None:
+        risky = [n for n, stage in enumerate(track.stages) if any(map(_is_risky, stage))]
+        after: tuple[int, ...] = ()
+        first = len(self.graph.steps)
+        for index, stage in enumerate(track.stages):
+            drafts = self._drafts(stage, track)
+            before = {draft: list(draft.members.values()) for draft in drafts}
+            relied_on = bool(risky) and index < risky[-1]
+            chains = [chain for change in stage if (chain := self._chain(change, relied_on))]
+            costly = {draft.pool.ref.key for draft in drafts if draft.pool.costly_writes}
+            after = self.graph.add_stage(number, chains, after, costly)
+            self._refuse(number, self._vet(step for chain in chains for step in chain))
+            self._refuse(number, self._breaches(before))
+        if track.replacement:
+            self._refuse(number, self._unproven(self.graph.steps[first:]))
+
+    def _drafts(self, stage: Stage, track: Track) -> list[Draft]:
+        wanted = self._policy.min_healthy or track.min_healthy
+        drafts = {}
+        for change in stage:
+            if isinstance(change, Join | Leave | Recheck):
+                draft = drafts[change.pool.key] = self._draft(change.pool)
+                check = draft.pool.check(change.name) if isinstance(change, Recheck) else None
+                if change.pool.key not in self.floors:
+                    self.floors[change.pool.key] = Floor.of(draft.pool, wanted)
+                for pool in guards.sharing(draft, check.id) if check else ():
+                    self.floors.setdefault(pool.ref.key, Floor.of(pool, self._policy.min_healthy))
+        return list(drafts.values())
+
+    def _draft(self, ref: PoolRef) -> Draft:
+        if ref.key not in self.drafts:
+            fleet = self._fleets[ref.context]
+            pool = fleet.pool(ref)
+            if pool is None:
+                raise ProviderError(
+                    f"{ref} no longer exists.", "Run `lbctl list` to see what does."
+                )
+            self.drafts[ref.key] = Draft(fleet, pool, self._policy)
+        return self.drafts[ref.key]
+
+    def _chain(self, change: Change, relied_on: bool) -> list[Step]:
+        match change:
+            case Join():
+                steps = list(self._draft(change.pool).join(change, relied_on))
+            case Leave():
+                steps = list(self._draft(change.pool).leave(change))
+            case Recheck():
+                steps = list(self._draft(change.pool).recheck(change))
+            case _:
+                steps = [Step(action=_STANDALONE[type(change)], change=change)]
+        if steps:
+            steps[0].remarks += change.remarks
+        return steps
+
+    def _vet(self, steps: Iterable[Step]) -> Iterator[LbctlError]:
+        for step in steps:
+            try:
+                if step.pool:
+                    step.remarks += tuple(guards.vet(step, self._draft(step.pool), self._policy))
+            except (Refused, ProviderError) as refusal:
+                yield refusal
+
+    def _breaches(self, before: dict[Draft, list[Member]]) -> Iterator[LbctlError]:
+        for draft, members in before.items():
+            floor = self.floors[draft.pool.ref.key]
+            if breach := floor.breach(draft.pool, members, draft.members.values()):
+                yield breach
+
+    def _unproven(self, steps: list[Step]) -> Iterator[LbctlError]:
+        changing = dict.fromkeys(s.pool.key for s in steps if s.pool and not s.action.only_waits)
+        return filter(None, (guards.unproven(self.drafts[key], self._policy) for key in changing))
+
+    def _refuse(self, track: int, refusals: Iterable[LbctlError]) -> None:
+        for refusal in refusals:
+            self.refusals.setdefault(track, refusal)
+
+
+def _is_risky(change: Change) -> bool:
+    """Whether a change is safe only once the members that joined before it are healthy."""
+    return isinstance(change, Leave | Command | Delete)

@@ -1,0 +1,153 @@
+"""The steps of a plan, and the edit that each still needs. Any step can safely run twice."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lbctl.core.errors import ProviderError
+from lbctl.core.goal import Change, Join, PoolChange, Recheck
+from lbctl.core.model import Can, Check, Endpoint, Member, Pool, PoolRef, State
+from lbctl.core.provider import Add, Edit, Remove, SetCheck, Update
+
+
+class Action(StrEnum):
+    PROBE = "probe"
+    ATTACH = "attach"
+    ENABLE = "enable"  # resume a disabled member's checks, still without traffic
+    WAIT_HEALTHY = "wait-healthy"
+    ADMIT = "admit"  # give traffic to a new member that was held back
+    UNDRAIN = "undrain"
+    SET_WEIGHT = "set-weight"
+    DRAIN = "drain"
+    DISABLE = "disable"
+    WAIT_DRAINED = "wait-drained"
+    DETACH = "detach"
+    SET_CHECK = "set-health-check"
+    WATCH_CHECK = "watch-health-check"
+    RUN = "run-command"
+    CREATE = "create-instance"
+    DELETE = "delete-instance"
+    CHECKPOINT = "checkpoint"  # stands between two large stages, so that `after` stays short
+
+    @property
+    def only_waits(self) -> bool:
+        return self in _WAITS
+
+
+_WAITS = {
+    Action.PROBE,
+    Action.WAIT_HEALTHY,
+    Action.WAIT_DRAINED,
+    Action.WATCH_CHECK,
+    Action.CHECKPOINT,
+}
+
+
+class Status(StrEnum):
+    PLANNED = "planned"
+    DONE = "done"
+    SKIPPED = "skipped"  # found done already, or not reached because an earlier step failed
+    FAILED = "failed"
+    REVERTED = "reverted"
+
+
+class Step(Struct, kw_only=True, eq=False):
+    action: Action
+    change: Change | None  # None only on a checkpoint
+    state: State | None = None  # that it moves the member to
+    seconds: float = 0  # that a drain or a watch lasts
+    watched: bool = False  # the drain ends early once the member is idle
+    before: Member | Check | None = None  # what it expects to find
+    remarks: tuple[str, ...] = ()
+    id: int = 0
+    track: int = 0
+    after: tuple[int, ...] = ()  # steps that must succeed first
+    behind: tuple[int, ...] = ()  # steps that must only be over
+
+    @property
+    def pool(self) -> PoolRef | None:
+        return self.change.pool if isinstance(self.change, PoolChange) else None
+
+
+def raising(step: Step, join: Join, pool: Pool, at: Endpoint, member: Member | None) -> Edit | None:
+    """What brings `member`, found at the join's endpoint, as far in as the step asks."""
+    state = step.state or join.state
+    if member is None:
+        if step.action is not Action.ATTACH:
+            raise ProviderError(
+                f"{join.name} is no longer a member of {pool.ref}.",
+                "Something else removed it. Run the command again.",
+            )
+        return Add(
+            pool=pool,
+            endpoint=at,
+            name=join.name,
+            port=join.port,
+            weight=join.weight,
+            state=state,
+            serves=join.state,
+            extra=join.extra,
+        )
+    if step.action is Action.SET_WEIGHT:
+        # A weight of 0 is somebody's drain, which another weight would end.
+        wanted = member.weight != join.weight and (member.weight or member.state.in_rotation)
+        return Update(pool=pool, member=member, weight=join.weight) if wanted else None
+    if member.state.rank >= state.rank:
+        return None
+    needs_weight = state.in_rotation and member.weight == 0 and Can.WEIGH in pool.can
+    weight = (join.weight or pool.weight or 1) if needs_weight else None
+    return Update(pool=pool, member=member, state=state, weight=weight)
+
+
+def lowering(step: Step, pool: Pool, member: Member | None) -> Edit | None:
+    """What takes `member` as far out as the step asks. One that has vanished is out."""
+    if member is None or member.leaving:
+        return None
+    if step.state is None:
+        return Remove(pool=pool, member=member)
+    if member.state.rank <= step.state.rank:
+        return None
+    return Update(pool=pool, member=member, state=step.state)
+
+
+def rechecking(recheck: Recheck, pool: Pool) -> SetCheck | None:
+    before = pool.check(recheck.name)
+    if before is None:
+        raise ProviderError(
+            f"{pool.ref} no longer has the check {recheck.name}.", "Run the command again."
+        )
+    if before.fields | recheck.fields == before.fields:
+        return None
+    extra = before.extra if recheck.extra is None else recheck.extra
+    return SetCheck(pool=pool, before=before, check=replace(before, extra=extra, **recheck.fields))
+
+
+def applied(edit: Update | Remove) -> Member | None:
+    """A member after an edit."""
+    if isinstance(edit, Remove):
+        return None
+    member = edit.member
+    return replace(member, state=edit.state or member.state, weight=edit.weight or member.weight)
+
+
+def takes_out(edit: Edit) -> bool:
+    """Whether an edit ends a member's share of the traffic."""
+    if not isinstance(edit, Update | Remove) or edit.member.state is not State.ACTIVE:
+        return False
+    after = applied(edit)
+    return after is None or after.state is not State.ACTIVE
+
+
+def restoring(pool: Pool, member: Member) -> Join:
+    """The change that puts a member back exactly as it was."""
+    return Join(
+        pool=pool.ref,
+        name=member.name,
+        endpoint=member.located,
+        instance=None,
+        port=member.port,
+        weight=member.weight or None,
+        state=member.state,
+        extra=dict(member.extra),
+    )

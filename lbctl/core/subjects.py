@@ -1,0 +1,116 @@
+"""Who an INSTANCE argument means, and where they serve or served."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from lbctl.core.bindings import Binding
+from lbctl.core.errors import BadInput
+from lbctl.core.fleet import Fleet
+from lbctl.core.model import Can, Endpoint, Instance, Member, Pool
+from lbctl.core.names import Names
+from lbctl.core.text import listed, parse_address, suggestion
+
+
+class Subject(Struct, frozen=True):
+    """A live instance, one that is only remembered, a bare address, or a new `NAME=IP`."""
+
+    name: str
+    instance: Instance | None = None
+    endpoint: Endpoint | None = None  # where an address was typed
+    port: int | None = None
+    selected: bool = False  # by a tag or a pattern, rather than named
+
+    @classmethod
+    def of(cls, instance: Instance) -> "Subject":
+        return cls(instance.name, instance)
+
+    def is_at(self, member: Member) -> bool:
+        if self.endpoint is None:
+            mine, theirs = self.instance, member.instance
+            return bool(mine and theirs and mine.id == theirs.id)
+        spellings = (member.endpoint.key, member.endpoint.address)
+        return self.endpoint.key in spellings and self.port in (None, member.port)
+
+    def members(self, fleet: Fleet, pool: Pool) -> list[Member]:
+        if self.endpoint:
+            return [member for member in pool.members if self.is_at(member)]
+        seats = fleet.memberships(self.instance.id) if self.instance else []
+        return [member for at, member in seats if at is pool]
+
+    def bindings(self, fleet: Fleet, pool: Pool | None = None) -> list[Binding]:
+        """Its own bindings and those of deleted namesakes, the latest first."""
+        own = self.instance.id if self.instance else None
+        alone = len(fleet.directory.named(self.name)) < 2
+        found = (
+            binding
+            for binding in fleet.bindings_named(self.name)
+            if pool is None or binding.pool.key == pool.ref.key
+            if binding.instance == own or (alone and not fleet.directory.get(binding.instance))
+        )
+        return sorted(found, key=lambda binding: -binding.seen_at)
+
+    def lapsed(self, fleet: Fleet, pool: Pool) -> Iterator[tuple[Binding, Member | None]]:
+        """Memberships it lost by accident, each with the stale member left behind, if any."""
+        for binding in () if self.endpoint else self.bindings(fleet, pool):
+            if not binding.left and not binding.is_current(pool):
+                occupant = pool.find(binding.endpoint, binding.port)
+                yield binding, occupant if occupant and not occupant.instance else None
+
+
+class Subjects:
+    """Reads INSTANCE arguments."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        gone = {b.name for b in fleet.bindings if not fleet.directory.get(b.instance)}
+        remembered = (Subject(name) for name in gone if not fleet.directory.named(name))
+        self._names = Names(
+            "instance",
+            [*map(Subject.of, fleet.directory), *remembered],
+            lambda subject: (subject.name, subject.instance.id if subject.instance else ""),
+        )
+
+    def pick(self, typed: str) -> Subject:
+        if not typed.strip():
+            raise BadInput("An instance's name is empty.", "Give a name, an id or an address.")
+        if found := self._names.find(typed):
+            return found
+        if parsed := parse_address(typed.strip()):
+            address, port = parsed
+            return Subject(address, None, Endpoint(address, address), port)
+        if "=" in typed and self._takes_names:
+            return self._newcomer(typed)
+        error = self._names.unknown(typed)
+        if self._takes_names:
+            error.fix = f"{error.fix} A new server is written NAME=IP[:PORT]."
+        raise error
+
+    def select(self, typed: Iterable[str], tags: Sequence[str]) -> list[Subject]:
+        selected = (Subject(i.name, i, selected=True) for i in tagged(self._fleet, tags))
+        return [*map(self.pick, typed), *selected]
+
+    @property
+    def _takes_names(self) -> bool:
+        return any(Can.NAME in pool.can for pool in self._fleet.pools)
+
+    def _newcomer(self, typed: str) -> Subject:
+        name, _, where = (part.strip() for part in typed.partition("="))
+        parsed = parse_address(where)
+        if not name or not parsed:
+            raise BadInput(
+                f"{typed!r} is not NAME=IP[:PORT].", "Give a name and a literal IP address."
+            )
+        return Subject(name, self._fleet.directory.get(name), Endpoint(name, parsed[0]), parsed[1])
+
+
+def tagged(fleet: Fleet, tags: Sequence[str]) -> list[Instance]:
+    """The instances that have all of these tags, in any letter case. No tags select nobody."""
+    wanted = {tag.strip().casefold() for tag in tags}
+    return [i for i in fleet.directory if wanted and wanted <= {t.casefold() for t in i.tags}]
+
+
+def tag_advice(fleet: Fleet, tags: Sequence[str]) -> str:
+    known = sorted({tag for instance in fleet.directory for tag in instance.tags})
+    nearest = next(filter(None, (suggestion(t, known) for t in tags if t not in known)), None)
+    return nearest or (f"The tags in use are {listed(known)}." if known else "No tags are in use.")
