@@ -1,0 +1,1 @@
+"""lbctl's files: config, manifest, bindings, journal and locks."""

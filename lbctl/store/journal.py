@@ -1,0 +1,156 @@
+"""One append-only file of JSON lines for each run.
+
+Unfinished runs are kept in a folder of their own, since every command looks at those.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from lbctl.core.errors import BadInput, Refused
+from lbctl.core.history import JOURNAL_VERSION, Began, Ended, Ending, Record, Run
+from lbctl.store.files import state_folder, storing
+from lbctl.store.locks import try_lock
+from lbctl.store.paths import state_dir
+
+UNFINISHED, FINISHED = "unfinished", "journal"
+
+_decode = msgspec.json.Decoder(Record).decode
+
+
+class _Header(msgspec.Struct):
+    version: int
+
+
+class Journal:
+    """A run's journal, open for writing. While it is open, the run counts as running."""
+
+    def __init__(self, id: str) -> None:
+        self.id = id
+        lock = try_lock(f"run {id}", patience=0.5)  # others take it for an instant, to look
+        if lock is None:
+            raise Refused(f"Run {id} is still going, in another process.", "Let it end first.")
+        self._lock = lock
+        try:
+            with storing("the journal", state_dir()):
+                self._path = state_folder(UNFINISHED) / f"{id}.jsonl"
+                earlier = _find(id)
+                content = earlier.read_bytes() if earlier else b""
+                self.records = list(_records(content, self._path))
+                if earlier:
+                    earlier.replace(self._path)
+                self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+                self._size = content.rfind(b"\n") + 1
+        except BaseException:
+            lock.release()
+            raise
+
+    @classmethod
+    def create(cls) -> "Journal":
+        """Ids sort by time, down to runs of the same second."""
+        now = time.time()
+        return cls(time.strftime("%Y%m%d-%H%M%S", time.gmtime(now)) + f"-{int(now % 1 * 1e6):06}")
+
+    def append(self, record: Record) -> None:
+        line = msgspec.json.encode(record) + b"\n"
+        with storing("the journal", state_dir()):
+            os.ftruncate(self._file, self._size)  # drops a line that a crash or a full disk tore
+            written = 0
+            while written < len(line):
+                written += os.write(self._file, line[written:])
+        self._size += written
+        self.records.append(record)
+
+    def note(self, record: Record) -> None:
+        """Append what can be observed again, and so is not worth failing a run for."""
+        with suppress(Refused):
+            self.append(record)
+
+    def sync(self) -> None:
+        with storing("the journal", state_dir()):
+            os.fsync(self._file)
+
+    def end(self, ending: Ending) -> None:
+        self.note(Ended(time.time(), ending))
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._file)
+        last = self.records[-1] if self.records else None
+        with suppress(OSError):
+            if last is None:
+                self._path.unlink()
+            elif isinstance(last, Ended) and not last.ending.unfinished:
+                self._path.replace(state_folder(FINISHED) / self._path.name)
+        self._lock.release()
+
+
+def run_ids() -> list[str]:
+    """The latest first."""
+    return sorted({*_ids(UNFINISHED), *_ids(FINISHED)}, reverse=True)
+
+
+def unfinished_runs() -> list[Run]:
+    """Those that are going now, too. A damaged journal is no reason to stop other commands."""
+    runs = []
+    for id in sorted(_ids(UNFINISHED)):
+        with suppress(BadInput):
+            runs.append(read_run(id))
+    return [run for run in runs if run and run.ending.unfinished]
+
+
+def read_run(id: str) -> Run | None:
+    """None for a run that died before it recorded its goal, and so changed nothing."""
+    path = _find(id)
+    if path is None:
+        return None
+    try:
+        records, updated_at = list(_records(path.read_bytes(), path)), path.stat().st_mtime
+    except FileNotFoundError:
+        return read_run(id)  # it ended just now
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.", "Check its owner.") from None
+    running = path.parent.name == UNFINISHED and _is_held(id)
+    return Run(id, records, updated_at, running) if records else None
+
+
+def _is_held(id: str) -> bool:
+    try:
+        lock = try_lock(f"run {id}")
+    except Refused:
+        return False  # nothing can run on a disk that takes no lock
+    if lock:
+        lock.release()
+    return lock is None
+
+
+def _records(content: bytes, path: Path) -> Iterator[Record]:
+    *lines, _torn = content.split(b"\n")
+    for number, line in enumerate(lines, 1):
+        try:
+            if number == 1 and msgspec.json.decode(line, type=_Header).version != JOURNAL_VERSION:
+                raise BadInput(f"{path} was written by a newer lbctl.", "Upgrade lbctl.")
+            record = _decode(line)
+            if number == 1 and not isinstance(record, Began):
+                raise ValueError("it does not begin with a goal")
+        except (ValueError, RecursionError) as error:
+            raise BadInput(
+                f"Line {number} of the journal {path} is damaged: {error}.",
+                "Look at the pools with `lbctl list`, then move that file aside.",
+            ) from None
+        yield record
+
+
+def _ids(folder: str) -> Sequence[str]:
+    return [path.stem for path in (state_dir() / folder).glob("*.jsonl")]
+
+
+def _find(id: str) -> Path | None:
+    paths = (state_dir() / folder / f"{id}.jsonl" for folder in (UNFINISHED, FINISHED))
+    return next((path for path in paths if path.exists()), None)
