@@ -68,6 +68,10 @@ class Api:
                 return Uncertain(message, f"Try again, or look at {self.title}'s status page.")
         return ProviderError(message, "Run again with -v to see the call that was refused.")
 
+    def describe(self, request: httpx.Request) -> str:
+        """A call as messages and -v name it. The query is left out: it may hold a signature."""
+        return f"{request.method} {request.url.path}"
+
     def limit(self, request: httpx.Request) -> AbstractAsyncContextManager[None]:
         """The rate limit that a request counts against."""
         return nullcontext()
@@ -92,7 +96,7 @@ class Api:
         raise self.classify(
             response,
             body,
-            f"{self.title} answered {response.status_code} to {method} {request.url.path}"
+            f"{self.title} answered {response.status_code} to {self.describe(request)}"
             + (f": {detail}" if detail else "."),
         )
 
@@ -104,7 +108,7 @@ class Api:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             problem = "is not JSON"
         raise Uncertain(
-            f"The reply to {response.request.method} {response.request.url.path} {problem}.",
+            f"The reply to {self.describe(response.request)} {problem}.",
             f"Check that {self.endpoint} is {self.title}'s API and that no proxy answers for it.",
         )
 
@@ -141,8 +145,7 @@ class Api:
         return headers
 
     async def _exchange(self, request: httpx.Request) -> httpx.Response:
-        # The query is never shown: it may hold a signature.
-        call, start = f"{request.method} {request.url.path}", now()
+        call, start = self.describe(request), now()
         try:
             response = await self._client.send(request)
         except httpx.HTTPError as error:

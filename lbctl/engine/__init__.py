@@ -1,0 +1,1 @@
+"""Observes providers and carries plans out. Reports progress as events."""

@@ -1,0 +1,29 @@
+"""What the engine tells whoever is watching."""
+
+from collections.abc import Callable
+from enum import StrEnum
+
+from msgspec import Struct
+
+from lbctl.core.steps import Step
+
+
+class Happening(StrEnum):
+    STARTED = "started"
+    WAITING = "waiting"  # the text says for what, and holds until the step's next event
+    NOTED = "noted"  # something to remember, such as an address that moved
+    DONE = "done"
+    SKIPPED = "skipped"  # it was done already
+    FAILED = "failed"
+    ROLLING_BACK = "rolling-back"  # steps that the plan did not show follow
+    STOPPING = "stopping"
+
+
+class Event(Struct, frozen=True):
+    happening: Happening
+    step: Step | None = None
+    text: str = ""
+
+
+Listener = Callable[[Event], None]
+Say = Callable[[str], None]

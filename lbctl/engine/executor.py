@@ -1,0 +1,213 @@
+"""The one executor: runs any graph of steps, and rolls back what must not stay."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from lbctl.core.errors import LbctlError
+from lbctl.core.floor import Floors
+from lbctl.core.goal import GUARDS, Change, Command, Create, Join, Recheck, Track
+from lbctl.core.goals.recovery import reversal
+from lbctl.core.history import (
+    JOURNAL_VERSION,
+    Began,
+    Ending,
+    Finished,
+    Stepped,
+    Touch,
+    touches_in,
+)
+from lbctl.core.model import Endpoint, Instance
+from lbctl.core.planner import Plan, make_plan
+from lbctl.core.probes import is_storable
+from lbctl.core.steps import Status, Step
+from lbctl.engine.actions import Actions
+from lbctl.engine.brake import Brake
+from lbctl.engine.events import Event, Happening, Listener
+from lbctl.engine.site import Site
+from lbctl.polling import together
+from lbctl.store.journal import Journal
+
+
+@dataclass
+class Report:
+    """How a run went."""
+
+    run: str
+    ending: Ending = Ending.DONE
+    statuses: dict[Step, Status] = field(default_factory=dict)  # a missing step is still planned
+    blocked: set[Step] = field(default_factory=set)  # skipped because an earlier step failed
+    errors: dict[Step, LbctlError] = field(default_factory=dict)
+    rollback_errors: list[LbctlError] = field(default_factory=list)
+    finished: list[Change] = field(default_factory=list)
+    landings: dict[str, Endpoint] = field(default_factory=dict)  # by join
+    created: Instance | None = None
+
+
+async def execute(
+    plan: Plan, sites: Mapping[str, Site], journal: Journal, brake: Brake, listen: Listener
+) -> Report:
+    policy = plan.policy
+    stored = policy if is_storable(policy.probe or "") else replace(policy, probe=None)
+    journal.append(Began(JOURNAL_VERSION, time.time(), plan.goal, stored, plan.floors))
+    journal.sync()
+    report = await _Execution(plan, sites, journal, brake, listen).run()
+    journal.end(report.ending)
+    return report
+
+
+class _Execution:
+    def __init__(
+        self,
+        plan: Plan,
+        sites: Mapping[str, Site],
+        journal: Journal,
+        brake: Brake,
+        listen: Listener,
+    ) -> None:
+        self._plan = plan
+        self._sites = sites
+        self._journal = journal
+        self._brake = brake
+        self._listen = listen
+        self._floors: Floors = plan.floors
+        self._actions = Actions(sites, plan.policy, plan.floors, journal, brake, listen)
+        self._report = Report(journal.id)
+
+    async def run(self) -> Report:
+        report = self._report
+        by_track = defaultdict(list)
+        for step in self._plan.runnable:
+            by_track[step.track].append(step)
+        tracks = (self._track(self._plan.goal.tracks[n], steps) for n, steps in by_track.items())
+        work = asyncio.create_task(together(tracks))
+        stop = asyncio.create_task(self._brake.stopped())
+        try:
+            await asyncio.wait([work, stop], return_when=asyncio.FIRST_COMPLETED)
+            endings = work.result() if work.done() else [Ending.INTERRUPTED]
+        finally:
+            work.cancel()
+            stop.cancel()
+            await asyncio.gather(work, stop, return_exceptions=True)
+            await self._actions.aclose()
+        endings += [Ending.FAILED] * len(self._plan.refusals)
+        report.ending = max(endings, key=list(Ending).index, default=Ending.DONE)
+        report.landings = {key: at.endpoint for key, at in self._actions.landings.items()}
+        report.created = self._actions.created
+        return report
+
+    async def _track(self, track: Track, steps: Sequence[Step]) -> Ending:
+        if await self._graph(steps):
+            return Ending.DONE
+        failed = [step.change for step in steps if step in self._report.errors and step.change]
+        unwanted = _to_revert(track, failed)
+        touches = touches_in(self._journal.records)
+        reverting = [touch for touch in touches if touch.change in unwanted]
+        if reverting and not await self._roll_back(reverting, steps):
+            return Ending.STOPPED
+        # It is worth resuming if it stopped between its own writes, rather than at a clean state.
+        mine = {change.key for change in track.changes}
+        wrote = any(touch.change in mine - unwanted for touch in touches)
+        stuck = any(change.key not in unwanted for change in failed)
+        if any(isinstance(change, Create) for change in failed) or (wrote and stuck):
+            return Ending.STOPPED
+        if wrote and any(isinstance(change, Command) for change in track.changes):
+            return Ending.STOPPED
+        return Ending.ROLLED_BACK if reverting else Ending.FAILED
+
+    async def _graph(self, steps: Sequence[Step]) -> bool:
+        tasks: dict[int, asyncio.Task[bool]] = {}
+        last = {step.change.key: step for step in steps if step.change}
+
+        async def when_ready(step: Step) -> bool:
+            for id in step.behind:
+                await tasks[id]
+            for id in step.after:
+                if not await tasks[id]:
+                    self._report.statuses[step] = Status.SKIPPED
+                    self._report.blocked.add(step)
+                    return False
+            if self._brake.pulled.is_set():
+                await asyncio.Future()  # until the run is cancelled
+            succeeded = await self._step(step)
+            if succeeded and step.change and last[step.change.key] is step:
+                self._finish(step.change)
+            return succeeded
+
+        tasks.update({step.id: asyncio.create_task(when_ready(step)) for step in steps})
+        return all(await together(tasks.values()))
+
+    async def _step(self, step: Step) -> bool:
+        self._listen(Event(Happening.STARTED, step))
+        try:
+            await self._actions.perform(step)
+        except LbctlError as error:
+            self._report.errors[step] = error
+            self._record(step, Status.FAILED, error.message)
+            return False
+        except asyncio.CancelledError:
+            if (intent := self._actions.intents.get(step)) and intent.accepted:
+                self._record(step, Status.DONE)
+            raise
+        intent = self._actions.intents.get(step)
+        self._record(step, Status.SKIPPED if intent and not intent.sent else Status.DONE)
+        return True
+
+    def _record(self, step: Step, status: Status, text: str = "") -> None:
+        self._report.statuses[step] = status
+        if change := step.change:
+            pool = str(step.pool) if step.pool else None
+            self._journal.note(Stepped(change.key, step.action, status, change.name, pool))
+        if status is not Status.REVERTED:
+            self._listen(Event(Happening(status), step, text))
+
+    def _finish(self, change: Change) -> None:
+        created = self._actions.created if isinstance(change, Create) else None
+        self._journal.note(Finished(change.key, created.id if created else None))
+        self._report.finished.append(change)
+
+    async def _roll_back(self, touches: Sequence[Touch], steps: Sequence[Step]) -> bool:
+        self._listen(Event(Happening.ROLLING_BACK))
+        self._actions.release(touch.pool for touch in touches)
+        keys = {touch.change for touch in touches}
+        try:
+            plan = await self._plan_reversal(touches)
+        except LbctlError as error:
+            self._report.rollback_errors.append(error)
+            return False
+        # The plan's refusals are left to the writer, which holds each pool to its floor apart.
+        await self._graph(plan.steps)
+        stuck = {
+            step.pool: self._report.errors.pop(step)
+            for step in plan.steps
+            if step in self._report.errors
+        }
+        self._report.rollback_errors += stuck.values()
+        for step in steps:
+            intent = self._actions.intents.get(step)
+            if intent and intent.sent and intent.change in keys and step.pool not in stuck:
+                self._record(step, Status.REVERTED)
+        return not stuck
+
+    async def _plan_reversal(self, touches: Sequence[Touch]) -> Plan:
+        fleets = {}
+        for context in {touch.pool.context for touch in touches}:
+            site = self._sites[context]
+            refs = {touch.pool.balancer for touch in touches if touch.pool.context == context}
+            # A write whose outcome was never seen may need this long to show.
+            if any(i.sent and i.error for i in self._actions.intents.values()):
+                await asyncio.sleep(site.provider.read_lag)
+            fleets[context] = site.fleet(await together(map(site.read, refs)))
+        policy = replace(self._plan.policy, probe=None, allow=frozenset(GUARDS))
+        return make_plan(reversal(touches, fleets), fleets, policy, self._floors)
+
+
+def _to_revert(track: Track, failed: Sequence[Change]) -> set[str]:
+    """A failed join or check is taken back, and a failed replacement from all of its pools."""
+    names = {change.name for change in failed if isinstance(change, Join) and track.replacement}
+    siblings = (c for c in track.changes if isinstance(c, Join) and c.name in names)
+    return {change.key for change in (*failed, *siblings) if isinstance(change, Join | Recheck)}

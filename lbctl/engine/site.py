@@ -1,0 +1,104 @@
+"""One connected context, through which everything is read."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from typing import Any, TypeVar
+
+from lbctl.core.directory import Directory
+from lbctl.core.errors import ProviderError
+from lbctl.core.fleet import Fleet
+from lbctl.core.model import Balancer, BalancerRef, Instance, Pool, PoolRef
+from lbctl.core.provider import Provider
+from lbctl.polling import now, together
+
+T = TypeVar("T")
+
+Selection = Callable[[Sequence[BalancerRef]], Iterable[BalancerRef]]
+
+
+class Site:
+    def __init__(self, context: str, provider_name: str, provider: Provider) -> None:
+        self.context = context
+        self.provider_name = provider_name
+        self.provider = provider
+        self.directory = Directory()
+        self.listed: Sequence[BalancerRef] = ()
+        self.latest: dict[str, Balancer] = {}  # by id
+        self._calls: dict[object, tuple[float, asyncio.Task[Any]]] = {}
+        self._pending: set[asyncio.Task[Any]] = set()
+
+    async def observe(self, select: Selection = list) -> Fleet:
+        """Read the selected balancers and every instance, all at once."""
+
+        async def read_selected() -> list[Balancer]:
+            self.listed = await self.provider.balancers()
+            return await together(map(self.provider.read, dict.fromkeys(select(self.listed))))
+
+        found: list[Any] = await together([read_selected(), self.relist()])
+        return self.fleet([self._keep(balancer) for balancer in found[0]])
+
+    def fleet(self, balancers: Sequence[Balancer]) -> Fleet:
+        return Fleet(
+            context=self.context,
+            provider=self.provider_name,
+            listed=self.listed,
+            balancers=balancers,
+            directory=self.directory,
+            review=self.provider.review,
+        )
+
+    async def read(self, ref: BalancerRef, no_older_than: float | None = None) -> Balancer:
+        """A new reading, or given an age, one that another waiter has just asked for."""
+
+        async def read() -> Balancer:
+            return self._keep(await self.provider.read(ref))
+
+        return await self._shared(ref.id, read, no_older_than)
+
+    async def instance(self, id: str) -> Instance | None:
+        found = await self._shared(("instance", id), lambda: self.provider.instance(id), 0)
+        if found:
+            self.directory.put(found)
+        else:
+            self.directory.drop(id)
+        return found
+
+    async def relist(self) -> None:
+        async def relist() -> None:
+            self.directory = Directory(await self.provider.instances())
+
+        await self._shared(("instances",), relist, 0)
+
+    async def aclose(self) -> None:
+        for task in self._pending:
+            task.cancel()
+        await asyncio.gather(*self._pending, return_exceptions=True)
+        await self.provider.aclose()
+
+    def _keep(self, balancer: Balancer) -> Balancer:
+        joined = self.latest[balancer.ref.id] = self.directory.join(balancer)
+        return joined
+
+    async def _shared(
+        self, key: object, call: Callable[[], Coroutine[Any, Any, T]], age: float | None
+    ) -> T:
+        """Join the latest such call if it is under way or younger than `age`; None never joins."""
+        started, task = self._calls.get(key, (0, None))
+        if task is None or age is None or (task.done() and now() - started >= age):
+            task = asyncio.create_task(call())
+            self._calls[key] = (now(), task)
+            self._pending.add(task)
+            task.add_done_callback(self._settled)
+        result: T = await asyncio.shield(task)
+        return result
+
+    def _settled(self, task: asyncio.Task[Any]) -> None:
+        self._pending.discard(task)
+        if not task.cancelled():
+            task.exception()  # its callers may all have been cancelled, which is no fault
+
+
+def pool_in(balancer: Balancer, ref: PoolRef) -> Pool:
+    if pool := balancer.pool(ref):
+        return pool
+    raise ProviderError(f"{ref} no longer exists.", "Run `lbctl list` to see what does.")

@@ -1,0 +1,268 @@
+"""The one writer: lock, read again, skip what is done, check the floor, write, read back."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+
+from lbctl.core.errors import Busy, LbctlError, ProviderError, Refused, Uncertain
+from lbctl.core.floor import Floors
+from lbctl.core.history import Retracted, touch_of
+from lbctl.core.model import Balancer, BalancerRef, Pool
+from lbctl.core.provider import Edit, Route
+from lbctl.core.steps import Action, Step, raising, restoring
+from lbctl.engine import margins
+from lbctl.engine.brake import Brake
+from lbctl.engine.intents import Intent
+from lbctl.engine.recent import RecentWrites
+from lbctl.engine.site import Site, pool_in
+from lbctl.polling import Poll, together
+from lbctl.store.journal import Journal
+from lbctl.store.locks import Locks
+
+MOST_SENDS = 4  # of one step's write, where none shows
+
+Edits = dict[Intent, Edit]
+
+
+class Writer:
+    """Writes for one site. Intents with the same route share a queue, a lock and a call."""
+
+    def __init__(
+        self,
+        site: Site,
+        floors: Floors,
+        journal: Journal,
+        locks: Locks,
+        brake: Brake,
+        timeout: float,
+    ) -> None:
+        self._site = site
+        self._floors = floors
+        self._journal = journal
+        self._locks = locks
+        self._brake = brake
+        self._timeout = timeout
+        self._queues: dict[tuple[str, Route], list[Intent]] = {}
+        self._workers: set[asyncio.Task[None]] = set()
+        self._recent = RecentWrites(site.provider.read_lag)
+
+    async def fulfil(self, intent: Intent) -> None:
+        """Return once the pool has been read as the intent wants it."""
+        ref = intent.pool.balancer
+        edit = await self._first_edit(intent)
+        if edit:
+            route = self._site.provider.route(edit)
+            if (ref.id, route) not in self._queues:
+                self._queues[ref.id, route] = []
+                worker = asyncio.create_task(self._serve(ref, route))
+                self._workers.add(worker)
+                worker.add_done_callback(self._workers.discard)
+            self._queues[ref.id, route].append(intent)
+            await intent.over.wait()
+        if intent.error:
+            raise intent.error
+
+    async def aclose(self) -> None:
+        for worker in self._workers:
+            worker.cancel()
+        await asyncio.gather(*self._workers, return_exceptions=True)
+
+    async def _first_edit(self, intent: Intent) -> Edit | None:
+        """An edit to choose a queue by. Only a fresh reading may say that there is none."""
+        ref = intent.pool.balancer
+        with suppress(LbctlError):
+            if edit := intent.edit(pool_in(self._site.latest[ref.id], intent.pool)):
+                return edit
+        poll = Poll(self._timeout)
+        while True:
+            try:
+                balancer = await self._read(ref, [intent], shared=True)
+                return None if intent.over.is_set() else intent.next_edit(balancer)
+            except (Busy, Uncertain) as delay:
+                intent.waiting(delay.message)
+                await poll.wait_out(delay)
+
+    async def _serve(self, ref: BalancerRef, route: Route) -> None:
+        queue = self._queues[ref.id, route]
+        try:
+            async with self._locks.hold(route.locks, self._timeout, lambda t: _tell(queue, t)):
+                await self._work(ref, queue)
+        except Exception as error:
+            # Even a bug must reach the steps, or they would wait for ever.
+            for intent in queue:
+                intent.finish(error)
+        finally:
+            del self._queues[ref.id, route]
+
+    async def _work(self, ref: BalancerRef, queue: list[Intent]) -> None:
+        poll = Poll(self._timeout)
+        while _open(queue):
+            try:
+                await self._attempt(ref, queue)
+                poll = Poll(self._timeout)
+            except (Busy, Uncertain) as delay:
+                _tell(queue, delay.message)
+                await poll.wait_out(delay)
+
+    async def _attempt(self, ref: BalancerRef, queue: list[Intent]) -> None:
+        batch = _open(queue)
+        balancer = await self._read(ref, batch)
+        edits = {i: edit for i in _open(batch) if (edit := i.next_edit(balancer))}
+        delay = self._hold_floor(edits)
+        if edits:
+            route = self._site.provider.route(next(iter(edits.values())))
+            alike = {
+                i: edit for i, edit in edits.items() if self._site.provider.route(edit) == route
+            }
+            await self._write(balancer, alike)
+        elif delay:
+            raise delay
+
+    async def _read(self, ref: BalancerRef, batch: list[Intent], shared: bool = False) -> Balancer:
+        """A settled reading that shows this run's own writes, with the batch's look-ups made."""
+        balancer = _settled(await self._site.read(ref, 0 if shared else None))
+        if not self._recent.show_in(balancer):
+            raise Busy(f"{ref.name} does not show an earlier write yet")
+        if prepared := [intent for intent in batch if intent.prepare]:
+            await together(map(_prepare, prepared))
+            return self._site.directory.join(balancer)
+        return balancer
+
+    def _hold_floor(self, edits: Edits) -> Busy | None:
+        """Drop the edits that a pool cannot spare, for good or until its health is known."""
+        delay = None
+        for exits in margins.exits_by_pool(edits):
+            floor = self._floors[next(iter(exits)).pool.key]
+            if objection := margins.objection(floor, list(exits.values())):
+                for intent in exits:
+                    del edits[intent]
+                if isinstance(objection, Busy):
+                    delay = objection
+                else:
+                    _finish(exits, objection)
+        return delay
+
+    async def _write(self, balancer: Balancer, edits: Edits) -> None:
+        failure = await self._send(balancer, edits)
+        refused = failure is not None and not isinstance(failure, Uncertain)
+        # One refused edit changed nothing. Of several, some may have gone through.
+        lag = 0 if refused and len(edits) == 1 else self._site.provider.read_lag
+        if isinstance(failure, Busy) and not lag:
+            after = balancer
+        else:
+            after = await self._read_back(balancer.ref, edits, lag)
+
+        shown = {intent: edit for intent, edit in edits.items() if intent.is_met(after)}
+        for intent in edits:
+            if intent not in shown:
+                self._missed(intent, failure, refused)
+        await self._put_back_if_needed(after, shown)
+        for intent in _open(shown):
+            self._recent.expect(intent, shown[intent])
+        _finish(shown)
+        if isinstance(failure, Busy | Uncertain) and _open(edits):
+            raise failure
+
+    async def _send(self, balancer: Balancer, edits: Edits) -> ProviderError | None:
+        async with self._brake.in_flight():
+            for intent, edit in edits.items():
+                self._journal.append(touch_of(intent.change, edit))
+            self._journal.sync()
+            for intent, edit in edits.items():
+                self._recent.forget(edit)
+                intent.sent.append(edit)
+            try:
+                await self._site.provider.write(balancer, list(edits.values()))
+            except ProviderError as failure:
+                return failure
+            for intent in edits:
+                intent.accepted = True
+        return None
+
+    async def _read_back(self, ref: BalancerRef, edits: Edits, lag: float) -> Balancer:
+        """The first settled reading that shows the edits, or that is too late to be stale."""
+        poll = Poll(self._timeout)
+        while True:
+            conclusive = poll.waited >= lag
+            try:
+                balancer = _settled(await self._site.read(ref))
+            except (Busy, Uncertain) as delay:
+                _tell(edits, delay.message)
+                await poll.wait_out(delay)
+                continue
+            if conclusive or all(intent.is_met(balancer) for intent in edits):
+                return balancer
+            _tell(edits, "the write does not show yet")
+            await poll.pause()
+
+    def _missed(self, intent: Intent, failure: ProviderError | None, refused: bool) -> None:
+        """Decide whether a write that does not show is tried again."""
+        intent.accepted = False
+        if refused:
+            intent.sent.pop()
+            self._journal.note(Retracted(intent.change))
+            if not isinstance(failure, Busy):
+                intent.finish(failure)
+        elif len(intent.sent) >= MOST_SENDS:
+            intent.finish(
+                failure
+                or ProviderError(
+                    f"{intent.pool} accepted a change {MOST_SENDS} times, but does not show it.",
+                    "Something else may be undoing it. Look at the pool with `lbctl list`.",
+                )
+            )
+
+    async def _put_back_if_needed(self, after: Balancer, shown: Edits) -> None:
+        """Another writer, beyond the lock's reach, may have used the same margin meanwhile."""
+        for exits in margins.exits_by_pool(shown):
+            ref = next(iter(exits)).pool
+            pool = pool_in(after, ref)
+            if breach := margins.was_breached(self._floors[ref.key], list(exits.values()), pool):
+                returns = [_return_of(intent, edit) for intent, edit in exits.items()]
+                await self._work(ref.balancer, returns)
+                failure = next(filter(None, (intent.error for intent in returns)), None)
+                message = f"Something else changed the pool meanwhile: {breach.message}"
+                _finish(
+                    exits, failure or Refused(f"{message} lbctl put its member back.", breach.fix)
+                )
+
+
+def _return_of(intent: Intent, taken: margins.Exit) -> Intent:
+    join = restoring(taken.pool, taken.member)
+    step = Step(action=Action.ATTACH, change=join)
+
+    def edit(pool: Pool) -> Edit | None:
+        return raising(step, join, pool, join.endpoint, pool.find(join.endpoint, join.port))
+
+    intent.accepted = False
+    return Intent(intent.change, intent.pool, edit, intent.waiting)
+
+
+async def _prepare(intent: Intent) -> None:
+    assert intent.prepare
+    try:
+        await intent.prepare()
+    except (Busy, Uncertain):
+        raise
+    except LbctlError as error:
+        intent.finish(error)
+
+
+def _settled(balancer: Balancer) -> Balancer:
+    if balancer.busy:
+        raise Busy(f"{balancer.ref.name} is busy ({balancer.busy})")
+    return balancer
+
+
+def _open(intents: Iterable[Intent]) -> list[Intent]:
+    return [intent for intent in intents if not intent.over.is_set()]
+
+
+def _tell(intents: Iterable[Intent], text: str) -> None:
+    for intent in _open(intents):
+        intent.waiting(text)
+
+
+def _finish(intents: Iterable[Intent], error: Exception | None = None) -> None:
+    for intent in intents:
+        intent.finish(error)
