@@ -80,9 +80,13 @@ class Terminal:
         self.config.write_text(tomli_w.dumps(config | {"contexts": self.contexts}))
 
     def connect(self, cloud, url, name=None):
-        variable = f"TEST_TOKEN_{len(self.contexts)}"
-        self._monkeypatch.setenv(variable, cloud.token)
-        keys = {"provider": cloud.provider, "token_env": variable} | cloud.context(url)
+        keys = {"provider": cloud.provider} | cloud.context(url)
+        environment = getattr(cloud, "environment", None)
+        if environment is None:
+            keys["token_env"] = f"TEST_TOKEN_{len(self.contexts)}"
+            environment = {keys["token_env"]: cloud.token}
+        for variable, value in environment.items():
+            self._monkeypatch.setenv(variable, value)
         self.add_context(name or cloud.provider, **keys)
 
     def start(self, *arguments, **options):

@@ -1,0 +1,190 @@
+"""One invocation: its flags, its connections, and how it ends."""
+
+import asyncio
+import logging
+import sys
+import time
+from collections.abc import Callable, Collection, Coroutine, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import msgspec
+
+from lbctl.cli.contexts import Context, Contexts
+from lbctl.cli.output import Output, Stream
+from lbctl.cli.runtime import Runtime
+from lbctl.core.bindings import Binding, BindingKey, remember
+from lbctl.core.errors import Interrupted, LbctlError, Refused
+from lbctl.core.fleet import Fleet
+from lbctl.core.goal import MinHealthy, Policy
+from lbctl.core.model import Pool
+from lbctl.core.names import PoolNames
+from lbctl.core.text import command
+from lbctl.engine.site import Selection, Site
+from lbctl.providers.settings import Wiring, api_log
+from lbctl.store.bindings import load_bindings, update_bindings
+from lbctl.store.journal import unfinished_runs
+from lbctl.store.paths import config_file
+
+T = TypeVar("T")
+
+
+class Flags(msgspec.Struct, frozen=True):
+    """The shared options, as given. `yes` is None on a command that changes nothing."""
+
+    context: str | None = None
+    as_json: bool = False
+    verbose: bool = False
+    yes: bool | None = None
+    dry_run: bool = False
+    timeout: float | None = None
+    drain: float | None = None
+    min_healthy: MinHealthy | None = None
+    probe: str | None = None
+    no_wait: bool = False
+    allow: tuple[str, ...] = ()
+
+    def policy(self, base: Policy | None = None) -> Policy:
+        """What was given, over what an earlier attempt used or else the defaults."""
+        base = base or Policy()
+        return Policy(
+            timeout=base.timeout if self.timeout is None else self.timeout,
+            drain=base.drain if self.drain is None else self.drain,
+            min_healthy=self.min_healthy or base.min_healthy,
+            probe=self.probe or base.probe,
+            wait=base.wait and not self.no_wait,
+            allow=base.allow.union(self.allow),
+        )
+
+
+class App:
+    def __init__(self, flags: Flags, runtime: Runtime | None, lists: Iterable[str]) -> None:
+        self.flags = flags
+        self.output = Output(as_json=flags.as_json, lists=lists)
+        self.exit_code = 0  # for an answer of no that needs no error
+        self.sites: dict[str, Site] = {}
+        self.runtime = runtime or Runtime()
+        self.loop = self.runtime.loop or asyncio.new_event_loop()
+
+    def invoke(self, body: Callable[["App"], None]) -> int:
+        log = _ApiLog(self.output.err)
+        if self.flags.verbose:
+            api_log.setLevel(logging.INFO)
+            api_log.addHandler(log)
+        try:
+            body(self)
+        except KeyboardInterrupt:
+            self._fail(Interrupted("Interrupted.", "`lbctl history` shows any unfinished run."))
+        except LbctlError as error:
+            self._fail(error)
+        finally:
+            api_log.removeHandler(log)
+            self.run(self.disconnect())
+            if self.runtime.loop is None:
+                self.loop.close()
+        self.output.close()
+        return self.exit_code
+
+    @cached_property
+    def contexts(self) -> Contexts:
+        return Contexts(config_file())
+
+    @property
+    def context(self) -> Context:
+        return self.contexts.one(self.flags.context)
+
+    @property
+    def is_interactive(self) -> bool:
+        return sys.stdin is not None and sys.stdin.isatty() and self.output.out.is_terminal
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        task = self.loop.create_task(work)
+        try:
+            return self.loop.run_until_complete(task)
+        except KeyboardInterrupt:
+            task.cancel()
+            with suppress(asyncio.CancelledError, KeyboardInterrupt):
+                self.loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
+            raise
+
+    def site(self, context: Context) -> Site:
+        if context.name not in self.sites:
+            wiring = Wiring(context.name, self.flags.policy().timeout, self.runtime.transport)
+            self.sites[context.name] = Site(
+                context.name, context.provider, context.settings.connect(wiring)
+            )
+        return self.sites[context.name]
+
+    async def disconnect(self) -> None:
+        while self.sites:
+            await self.sites.popitem()[1].aclose()
+
+    async def observe(self, context: Context, select: Selection = list) -> Fleet:
+        """Read a context, and add what lbctl remembers of it."""
+        site = self.site(context)
+        runs = [
+            r for r in unfinished_runs() if any(p.context == site.context for p in r.goal.pools)
+        ]
+        if self.flags.yes is not None:
+            # The last write of a run that was just killed may not show yet.
+            ended = max((run.updated_at for run in runs if not run.running), default=0)
+            await asyncio.sleep(site.provider.read_lag - max(time.time() - ended, 0))
+        fleet = await site.observe(select)
+        return replace(
+            fleet,
+            bindings=self.remember(site),
+            runs=runs,
+            is_default=self._is_default(context),
+            seen_at=time.time(),
+        )
+
+    def everything(self) -> Fleet:
+        return self.run(self.observe(self.context))
+
+    def pool(self, typed: str, *, and_the_rest: bool = False) -> tuple[Fleet, Pool]:
+        """The pool that a POOL argument means, having read its balancer alone."""
+        select = list if and_the_rest else balancer_of(typed)
+        fleet = self.run(self.observe(self.context, select))
+        return fleet, PoolNames(fleet.listed).pool(fleet, typed)
+
+    def remember(self, site: Site, left: Collection[BindingKey] = ()) -> Sequence[Binding]:
+        """Store what a site has shown. An operator in an incident can do without that."""
+        pools = [pool for balancer in site.latest.values() for pool in balancer.pools]
+
+        def update(known: Sequence[Binding]) -> Sequence[Binding]:
+            return remember(known, pools, site.directory, time.time(), left)
+
+        try:
+            return update_bindings(site.context, update)
+        except Refused as error:
+            self.output.warn(error)
+            return update(load_bindings(site.context))
+
+    def title(self, *arguments: str) -> str:
+        """A command as it would be typed, for the journal."""
+        words = list(arguments)
+        if not self._is_default(self.context):
+            words[1:1] = ["-c", self.context.name]
+        return command(*words)
+
+    def _is_default(self, context: Context) -> bool:
+        return self.contexts.default is not None and self.contexts.default.name == context.name
+
+    def _fail(self, error: LbctlError) -> None:
+        self.output.fail(error)
+        self.exit_code = error.exit_code
+
+
+def balancer_of(typed: str) -> Selection:
+    return lambda listed: [PoolNames(listed).split(typed)[0]]
+
+
+class _ApiLog(logging.Handler):
+    def __init__(self, stream: Stream) -> None:
+        super().__init__()
+        self._stream = stream
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._stream.print((f"api: {record.getMessage()}", "dim"))

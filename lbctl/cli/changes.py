@@ -1,0 +1,161 @@
+"""The path that every change takes: plan, show, confirm, execute, report."""
+
+import signal
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from msgspec.structs import replace
+
+from lbctl.cli import prompts
+from lbctl.cli.app import App
+from lbctl.cli.views.documents import plan_document
+from lbctl.cli.views.plan import plan_lines
+from lbctl.cli.views.progress import Progress
+from lbctl.cli.views.summary import summary_lines
+from lbctl.core.bindings import binding_key
+from lbctl.core.errors import Interrupted, LbctlError, ProviderError, Refused
+from lbctl.core.findings import findings
+from lbctl.core.fleet import Fleet, Fleets
+from lbctl.core.goal import Command, Create, Goal, Leave
+from lbctl.core.history import Ending, Run
+from lbctl.core.model import Pool
+from lbctl.core.planner import Plan, make_plan
+from lbctl.core.text import command
+from lbctl.engine.brake import Brake
+from lbctl.engine.events import Event, Happening, Listener
+from lbctl.engine.executor import Report, execute
+from lbctl.engine.instances import cloner_of
+from lbctl.store.journal import Journal
+
+
+def change(app: App, goal: Goal, fleet: Fleet, about: Iterable[Pool] = ()) -> None:
+    """Carry out a goal in one context. The plan also shows the findings `about` these pools."""
+    goal = replace(goal, findings=tuple(findings(fleet, about)))
+    fleets = {fleet.context: fleet}
+    carry_out(app, make_plan(goal, fleets, app.flags.policy()), fleets)
+
+
+def carry_out(app: App, plan: Plan, fleets: Fleets, resuming: Journal | None = None) -> None:
+    output, flags = app.output, app.flags
+    asks = not flags.yes and any(not step.action.only_waits for step in plan.runnable)
+    output.record(**plan_document(plan))
+    if not output.as_json or (asks and not flags.dry_run and app.is_interactive):
+        output.out.print_all(plan_lines(plan, output.out.width))
+    if flags.dry_run or len(plan.refusals) == len(plan.goal.tracks) > 0:
+        _raise_gravest(app, list(plan.refusals.values()))
+        return
+    if asks:
+        _confirm(app, plan)
+
+    brake = Brake()
+    with Progress(output.err) as progress, braking(app, brake, progress):
+        report = app.run(run_plan(app, plan, fleets, brake, progress, resuming))
+    output.show(summary_lines(plan, report), run=report.run, **plan_document(plan, report))
+    _raise_gravest(app, failures(app, plan, report))
+
+
+async def run_plan(
+    app: App,
+    plan: Plan,
+    fleets: Fleets,
+    brake: Brake,
+    listen: Listener,
+    resuming: Journal | None = None,
+) -> Report:
+    """Execute a confirmed plan, and bring the journals and bindings up to date."""
+    if resuming:
+        report = await execute(plan, app.sites, resuming, brake, listen)
+    else:
+        with Journal.create() as journal:
+            report = await execute(plan, app.sites, journal, brake, listen)
+    left = set(plan.goal.forget if report.ending is Ending.DONE else ())
+    for gone in report.finished:
+        if isinstance(gone, Leave) and gone.until is None and gone.member.instance:
+            left.add(binding_key(gone.pool, gone.member, gone.member.instance))
+    for context in fleets:
+        app.remember(app.sites[context], left)
+    if report.ending is Ending.DONE:
+        runs = {run.id: run for fleet in fleets.values() for run in fleet.runs}
+        for run in filter(lambda run: _is_repeated_by(run, plan.goal), runs.values()):
+            _close(run.id, Ending.SUPERSEDED)
+        if plan.goal.undoes:
+            _close(plan.goal.undoes, Ending.UNDONE)
+    return report
+
+
+def failures(app: App, plan: Plan, report: Report) -> list[LbctlError]:
+    """All that went wrong in a run, the last saying how to go on."""
+    errors = [*plan.refusals.values(), *report.errors.values()]
+    for error in report.rollback_errors:
+        if isinstance(error, ProviderError):
+            errors.append(ProviderError(f"The rollback failed: {error.message}", error.fix))
+        else:
+            app.output.warn(Refused(f"Not rolled back: {error.message}"))
+    ways_on = [
+        f"To go on: {command('resume', report.run)}",
+        f"To go back: {command('undo', report.run)}",
+    ]
+    if report.ending is Ending.INTERRUPTED:
+        return [*errors, Interrupted("Stopped before the end.", "\n".join(ways_on))]
+    advice = ways_on if report.ending is Ending.STOPPED else []
+    for create in plan.goal.changes:
+        if isinstance(create, Create) and report.created and report.ending is not Ending.STOPPED:
+            removal = cloner_of(app.sites[create.context]).removal_command(report.created)
+            advice.append(f"{create.name} was kept, and is billed. To remove it: {removal}")
+    if errors and advice:
+        gravest = _gravest(errors)
+        gravest.fix = "\n".join(filter(None, [gravest.fix, *advice]))
+    return errors
+
+
+@contextmanager
+def braking(app: App, brake: Brake, listen: Listener) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM lets the write in flight finish. The second does not."""
+    signals = (signal.SIGINT, signal.SIGTERM)
+
+    def pull(*_: object) -> None:
+        for each in signals:
+            signal.signal(each, signal.default_int_handler)
+        app.loop.call_soon_threadsafe(listen, Event(Happening.STOPPING))
+        app.loop.call_soon_threadsafe(brake.pull)
+
+    earlier = {each: signal.signal(each, pull) for each in signals}
+    try:
+        yield
+    finally:
+        for each, handler in earlier.items():
+            signal.signal(each, handler)
+
+
+def _confirm(app: App, plan: Plan) -> None:
+    if not app.is_interactive:
+        raise Refused(
+            "Nothing was changed: there is no terminal to confirm the plan on.",
+            "Pass --yes to go ahead.",
+        )
+    if not prompts.confirm_plan(plan):
+        raise Refused("Nothing was changed.")
+
+
+def _raise_gravest(app: App, errors: list[LbctlError]) -> None:
+    if errors:
+        gravest = _gravest(errors)
+        others = {error.message: error for error in errors if error.message != gravest.message}
+        for error in others.values():
+            app.output.warn(error, "Error", "red")
+        raise gravest
+
+
+def _gravest(errors: list[LbctlError]) -> LbctlError:
+    return max(errors, key=lambda error: error.exit_code)
+
+
+def _is_repeated_by(run: Run, goal: Goal) -> bool:
+    # A second roll knows nothing of the member that the first one left out.
+    rolls = any(isinstance(change, Command) for change in run.goal.changes)
+    return run.goal.title == goal.title and not rolls and not run.running
+
+
+def _close(id: str, ending: Ending) -> None:
+    with suppress(Refused), Journal(id) as journal:
+        journal.end(ending)

@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from lbctl.cli.options import reads, timeout_option
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@reads("health", "load_balancers", "findings")
+@click.argument("target", metavar="[LB[/POOL]]", required=False)
+@click.option("--wait", is_flag=True, help="Wait until everything is healthy.")
+@click.option("--watch", is_flag=True, help="Keep showing it, until Ctrl-C.")
+@timeout_option
+def command(app: App, target: str | None, wait: bool, watch: bool) -> None:
+    """Show each member's health and the reason.
+
+    Exit 0 means that every pool that takes traffic has an active member, and that all its
+    members in rotation are healthy. Unknown is not healthy.
+
+    \b
+    Example:
+      lbctl health shop/web --wait --timeout 2m
+    """
+    from lbctl.cli.monitor import show_health
+
+    show_health(app, target, wait=wait, watch=watch)

@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from lbctl.cli.options import reads
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@reads("history", "runs")
+@click.argument("run", required=False)
+@click.option("--limit", type=click.IntRange(min=1), default=20, metavar="N", help="How many runs.")
+def command(app: App, run: str | None, limit: int) -> None:
+    """Show past runs, the latest first, or one run's steps.
+
+    Exit 0 means that the journal was read.
+
+    \b
+    Example:
+      lbctl history
+    """
+    from itertools import islice
+
+    from lbctl.cli.runs import latest_runs, pick_run
+    from lbctl.cli.views.history import history_lines, run_document, run_lines
+
+    runs = [pick_run(run)] if run else list(islice(latest_runs(app), limit))
+    lines = run_lines(runs[0]) if run else history_lines(runs)
+    app.output.show(lines, runs=list(map(run_document, runs)))

@@ -1,0 +1,31 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from lbctl.cli.options import reads, tags_option
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@reads("instances", "instances")
+@tags_option
+def command(app: App, tags: tuple[str, ...]) -> None:
+    """Show instances and the pools each is in.
+
+    Exit 0 means that everything was read.
+
+    \b
+    Example:
+      lbctl instances --tag web
+    """
+    from lbctl.cli.survey import Survey
+    from lbctl.cli.views.documents import instance_document
+    from lbctl.cli.views.pools import instance_lines
+    from lbctl.core.subjects import tagged
+
+    documents = []
+    for fleet, _ in app.run(Survey.take(app, None)).parts:
+        found = sorted(tagged(fleet, tags) if tags else fleet.directory, key=lambda i: i.name)
+        documents += [instance_document(fleet, instance) for instance in found]
+        app.output.show(instance_lines(fleet, found), instances=documents)

@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from lbctl.cli.options import reads
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@reads("list", "load_balancers", "findings")
+@click.argument("target", metavar="[LB[/POOL]]", required=False)
+def command(app: App, target: str | None) -> None:
+    """Show balancers, pools and members, with instance names, health and findings.
+
+    Exit 0 means that everything was read, whatever its health.
+
+    \b
+    Example:
+      lbctl list shop/web
+    """
+    from lbctl.cli.survey import Survey
+
+    app.run(Survey.take(app, target)).show(app)

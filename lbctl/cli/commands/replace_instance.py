@@ -1,0 +1,39 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lbctl.cli.options import changes
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@changes("replace-instance")
+@click.argument("old")
+@click.argument("new", required=False)
+@click.option("--rebind", is_flag=True, help="Move the memberships.")
+@click.option("--clone", is_flag=True, help="Create NEW like OLD first (Scaleway, Linode).")
+@click.option("--type", metavar="TYPE", help="The clone's type; implies --clone.")
+@click.option("--name", metavar="NAME", help="The clone's name.  [default: OLD-r2]")
+@click.option("--user-data", metavar="FILE", type=click.Path(), help="The clone's user data.")
+@click.option("--delete-old", is_flag=True, help="Delete OLD at the end (Scaleway, Linode).")
+def command(app: App, /, **arguments: Any) -> None:
+    """Move all of OLD's memberships to NEW, keeping port, weight and kind of address.
+
+    NEW is healthy in every pool before OLD leaves any; if it never is, the pools are put back.
+    OLD may be a stale address. With one name, restore the memberships of an instance that was
+    recreated or given another address.
+
+    Exit 0 means that the new instance is in place, and that the old one may now be stopped.
+
+    \b
+    Examples:
+      lbctl replace-instance web-1 web-4 --rebind
+      lbctl replace-instance web-2 --rebind
+      lbctl replace-instance web-1 --clone --type DEV1-S --rebind --delete-old
+    """
+    from lbctl.cli.replacing import Replacement
+
+    Replacement(**arguments).carry_out(app)

@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from lbctl.cli.options import changes
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@changes("resume")
+@click.argument("run", required=False)
+def command(app: App, run: str | None) -> None:
+    """Finish an interrupted run; by default the latest.
+
+    What is left is planned against the pools as they are now, with the run's own options and
+    floors unless others are given.
+
+    Exit 0 means what it would have meant for the run itself, or that no run is unfinished.
+
+    \b
+    Example:
+      lbctl resume
+    """
+    from lbctl.cli.runs import resume
+
+    resume(app, run)

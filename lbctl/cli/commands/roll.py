@@ -1,0 +1,45 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from lbctl.cli.options import changes
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@changes("roll")
+@click.argument("pool")
+@click.argument("argv", metavar="-- CMD...", nargs=-1, required=True)
+@click.option(
+    "--batch", type=click.IntRange(min=1), default=1, metavar="N", help="How many at once."
+)
+def command(app: App, pool: str, argv: tuple[str, ...], batch: int) -> None:
+    """For each instance in a pool: take it out of all its pools, run CMD, and put it back.
+
+    CMD runs without a shell, with {name}, {id} and {address} filled in. It should return once
+    the old service has stopped. The instance may come back at another address, or recreated
+    under its name. The roll stops at the first failure, and `lbctl resume` goes on from there.
+
+    Exit 0 means that CMD succeeded for every instance, and that all are healthy again.
+
+    \b
+    Example:
+      lbctl roll shop/web -- ssh {address} sudo systemctl restart app
+    """
+    import shutil
+
+    from lbctl.cli.changes import change
+    from lbctl.core.errors import BadInput
+    from lbctl.core.goals.roll import roll
+
+    if "{" not in argv[0] and not shutil.which(argv[0]):
+        raise BadInput(
+            f"There is no program {argv[0]!r}.",
+            "Give the program and its arguments as separate words, or use: sh -c '...'",
+        )
+    fleet, found = app.pool(pool, and_the_rest=True)
+    title = app.title("roll", pool, *["--batch", str(batch)] * (batch > 1), "--", *argv)
+    change(app, roll(title, fleet, found, batch, argv), fleet)

@@ -1,0 +1,95 @@
+"""The contexts that a command can reach: those in the config, or else those that are detected."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lbctl import providers
+from lbctl.core.errors import BadInput
+from lbctl.core.names import Names
+from lbctl.core.text import listed
+from lbctl.providers.settings import ProviderSettings
+from lbctl.store.config import load_config
+from lbctl.store.documents import convert
+
+
+class Context(NamedTuple):
+    name: str
+    provider: str
+    settings: ProviderSettings
+
+
+class Contexts:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = load_config(path)
+        self.configured = {
+            name: parse_context(name, table, path) for name, table in self.config.contexts.items()
+        }
+
+    @cached_property
+    def all(self) -> list[Context]:
+        if self.configured:
+            return list(self.configured.values())
+        types = {name: providers.settings_type(name) for name in providers.NAMES}
+        return [Context(name, name, kind()) for name, kind in types.items() if kind.detected()]
+
+    @cached_property
+    def default(self) -> Context | None:
+        if self.config.default_context is None:
+            return self.all[0] if len(self.all) == 1 else None
+        try:
+            return self.named(self.config.default_context)
+        except BadInput as error:
+            raise BadInput(f"{self.path}: default_context: {error.message}", error.fix) from None
+
+    def named(self, typed: str) -> Context:
+        names = Names("context", self.all, lambda context: (context.name, context.name))
+        if found := names.find(typed):
+            return found
+        provider = typed.strip().lower()
+        if provider in providers.NAMES and not self.configured:
+            # Connecting will say which credentials are missing.
+            return parse_context(provider, {"provider": provider}, self.path)
+        raise names.unknown(typed) if self.all else _none_found()
+
+    def one(self, typed: str | None) -> Context:
+        if context := self.named(typed) if typed else self.default:
+            return context
+        names = listed(context.name for context in self.some(None))
+        raise BadInput(
+            f"There are several contexts: {names}.",
+            "Choose one with -c NAME, or make one the default with `lbctl context use NAME`.",
+        )
+
+    def some(self, typed: str | None) -> list[Context]:
+        """The chosen context or the default one, and with neither, all."""
+        if context := self.named(typed) if typed else self.default:
+            return [context]
+        if not self.all:
+            raise _none_found()
+        return self.all
+
+
+def parse_context(name: str, table: dict[str, Any], path: Path) -> Context:
+    where, keys = f"contexts.{name}", dict(table)
+    typed = keys.pop("provider", None)
+    try:
+        if not isinstance(typed, str):
+            raise BadInput("It names no provider.", f"Choose from: {listed(providers.NAMES)}.")
+        provider = pick_provider(typed)
+    except BadInput as error:
+        raise BadInput(f"{path}: {where}.provider: {error.message}", error.fix) from None
+    return Context(name, provider, convert(keys, providers.settings_type(provider), path, where))
+
+
+def pick_provider(typed: str) -> str:
+    return Names("provider", providers.NAMES, lambda name: (name, name)).pick(typed)
+
+
+def _none_found() -> BadInput:
+    return BadInput(
+        "There is no context, and no provider's credentials were found.",
+        "Run `lbctl context add`, or set your vendor's own variables, such as SCW_SECRET_KEY or "
+        "LINODE_TOKEN.\nTo try lbctl without an account: lbctl demo",
+    )

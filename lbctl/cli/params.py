@@ -1,0 +1,66 @@
+"""The kinds of value that options take."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from lbctl.core.goal import MinHealthy
+
+PORT = click.IntRange(1, 65535)
+WEIGHT = click.IntRange(min=1)
+
+
+class Parsed(click.ParamType[object]):
+    """A value that the core parses, with the core's own error."""
+
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> object:
+        if not isinstance(value, str) or (ctx and ctx.resilient_parsing):
+            return value
+        from lbctl.core.errors import BadInput
+
+        try:
+            return self._parse(value)
+        except BadInput as error:
+            self.fail(f"{error.message} {error.fix}", param, ctx)
+
+
+def _duration(text: str) -> float:
+    from lbctl.core.text import parse_duration
+
+    return parse_duration(text)
+
+
+def _min_healthy(text: str) -> MinHealthy:
+    from lbctl.core.floor import parse_min_healthy
+
+    return parse_min_healthy(text)
+
+
+def _probe(text: str) -> str:
+    from lbctl.core.probes import parse_probe
+
+    return parse_probe(text)
+
+
+def _guard(text: str) -> str:
+    from lbctl.core.goal import GUARDS
+    from lbctl.core.names import Names
+
+    return Names("guard", GUARDS, lambda guard: (guard, guard)).pick(text)
+
+
+DURATION = Parsed("duration", _duration)
+MIN_HEALTHY = Parsed("n|p%", _min_healthy)
+PROBE = Parsed("url", _probe)
+GUARD = Parsed("code", _guard)

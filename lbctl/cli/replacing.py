@@ -1,0 +1,115 @@
+"""The forms of `replace-instance`, and the questions that creating and deleting put first."""
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from lbctl.cli.app import App
+from lbctl.cli.changes import change
+from lbctl.core.errors import BadInput
+from lbctl.core.fleet import Fleet
+from lbctl.core.goal import Create, Delete, Goal
+from lbctl.core.goals.replacement import clone_instance, clone_name, replace_instance
+from lbctl.core.model import Instance
+from lbctl.core.provider import CloneOrder
+from lbctl.core.subjects import Subject, Subjects
+from lbctl.engine.instances import cloner_of, read_user_data
+
+
+@dataclass
+class Replacement:
+    old: str
+    new: str | None
+    rebind: bool
+    clone: bool
+    type: str | None
+    name: str | None
+    user_data: str | None
+    delete_old: bool
+
+    def carry_out(self, app: App) -> None:
+        self.clone |= self.type is not None
+        self._check_form()
+        if self.clone or self.delete_old:
+            cloner_of(app.site(app.context))
+        fleet = app.everything()
+        change(app, app.run(self._goal(app, fleet)), fleet)
+
+    def _check_form(self) -> None:
+        if self.clone and self.new:
+            raise BadInput(
+                "--clone creates the new instance.", "Leave out NEW, or give it as --name."
+            )
+        if not self.clone and (self.name or self.user_data):
+            raise BadInput("--name and --user-data describe a clone.", "Add --clone.")
+        if not (self.clone or self.rebind):
+            raise BadInput(
+                "Say what to do.",
+                "Add --rebind to move the memberships, or --clone to create a new instance.",
+            )
+        if self.delete_old and not (self.rebind and (self.new or self.clone)):
+            raise BadInput(
+                "--delete-old needs another instance to take the old one's place.",
+                "Give NEW or --clone, with --rebind.",
+            )
+
+    async def _goal(self, app: App, fleet: Fleet) -> Goal:
+        subjects = Subjects(fleet)
+        old = subjects.pick(self.old)
+        new = subjects.pick(self.new) if self.new else old
+        if new is old and old.endpoint:
+            both = fleet.command("replace-instance", self.old, "NAME", "--rebind")
+            raise BadInput(
+                f"{self.old} is an address, so it does not say which instance is meant.",
+                f"Name the instance too: {both}",
+            )
+        title = app.title("replace-instance", *self._words())
+        delete = await self._deletion(app, old, new) if self.delete_old else None
+        if not self.clone:
+            return replace_instance(title, fleet, old, new, delete)
+        if old.instance is None:
+            raise BadInput(f"{old.name} no longer exists.", "Only a live instance can be cloned.")
+        create = await self._creation(app, fleet, old.instance)
+        return clone_instance(title, fleet, old.instance, create, self.rebind, delete)
+
+    async def _creation(self, app: App, fleet: Fleet, old: Instance) -> Create:
+        name = (self.name or clone_name(old.name)).strip()
+        if any(instance.name.casefold() == name.casefold() for instance in fleet.directory):
+            use_it = fleet.command("replace-instance", old.name, name, "--rebind")
+            resumable = (run for run in fleet.runs if any(c.name == name for c in run.goal.changes))
+            lines = [f"To finish the run that made it: lbctl resume {run.id}" for run in resumable]
+            raise BadInput(
+                f"There is an instance named {name} already.",
+                "\n".join([*lines, f"To use it: {use_it}", "To create another, pass --name."]),
+            )
+        kind = self.type.strip() if self.type else None
+        order = CloneOrder(source=old.id, name=name, type=kind, token=secrets.token_hex(8))
+        cloner = cloner_of(app.site(app.context))
+        return Create(
+            context=fleet.context,
+            order=order,
+            user_data_file=str(Path(self.user_data).absolute()) if self.user_data else None,
+            remarks=tuple(await cloner.review_clone(order, read_user_data(self.user_data))),
+        )
+
+    async def _deletion(self, app: App, old: Subject, new: Subject) -> Delete | None:
+        if old.endpoint or (old == new and not self.clone):
+            raise BadInput(
+                "--delete-old needs OLD to be an instance other than NEW.", "Give OLD's name or id."
+            )
+        if old.instance is None:
+            return None
+        site = app.site(app.context)
+        remarks = tuple(await cloner_of(site).review_delete(old.instance.id))
+        return Delete(
+            context=site.context, name=old.name, instance=old.instance.id, remarks=remarks
+        )
+
+    def _words(self) -> list[str]:
+        valued = {"--type": self.type, "--name": self.name, "--user-data": self.user_data}
+        flags = {"--clone": self.clone, "--rebind": self.rebind, "--delete-old": self.delete_old}
+        return [
+            *filter(None, [self.old, self.new]),
+            *(word for option, value in valued.items() if value for word in (option, value)),
+            *(flag for flag, given in flags.items() if given),
+        ]

@@ -1,0 +1,60 @@
+"""What `list` and `health` look at, and how they show it."""
+
+from collections.abc import Iterator, Sequence
+
+from lbctl.cli.app import App, balancer_of
+from lbctl.cli.output import Line
+from lbctl.cli.views.documents import Document, balancer_documents
+from lbctl.cli.views.findings import finding_lines
+from lbctl.cli.views.pools import pool_lines
+from lbctl.core.findings import findings
+from lbctl.core.fleet import Fleet
+from lbctl.core.model import Finding, Health, Pool, State
+from lbctl.core.names import PoolNames
+from lbctl.polling import together
+
+
+class Survey:
+    def __init__(self, parts: Sequence[tuple[Fleet, Sequence[Pool]]]) -> None:
+        self.parts = parts
+
+    @classmethod
+    async def take(cls, app: App, typed: str | None) -> "Survey":
+        if typed is None:
+            fleets = await together(map(app.observe, app.contexts.some(app.flags.context)))
+            return cls([(fleet, fleet.pools) for fleet in fleets])
+        fleet = await app.observe(app.context, balancer_of(typed))
+        return cls([(fleet, PoolNames(fleet.listed).pools(fleet, typed))])
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for fleet, pools in self.parts for finding in findings(fleet, pools)]
+
+    @property
+    def is_healthy(self) -> bool:
+        return all(_is_healthy(pool) for _, pools in self.parts for pool in pools)
+
+    def document(self) -> Document:
+        balancers = [each for part in self.parts for each in balancer_documents(*part)]
+        return {"load_balancers": balancers, "findings": self.findings}
+
+    def lines(self, *, reasons: bool = False) -> Iterator[Line]:
+        for number, (fleet, pools) in enumerate(self.parts):
+            if number:
+                yield ""
+            yield from pool_lines(fleet, pools, reasons=reasons)
+
+    def show(self, app: App, *, reasons: bool = False) -> None:
+        output = app.output
+        if output.as_json:
+            output.record(**self.document())
+        else:
+            output.out.print_all(self.lines(reasons=reasons))
+            output.out.print_all(finding_lines(self.findings, output.out.width))
+
+
+def _is_healthy(pool: Pool) -> bool:
+    """A pool that takes traffic needs an active member, and all in rotation to be healthy."""
+    healthy = all(pool.health(m) is Health.HEALTHY for m in pool.members if m.state.in_rotation)
+    staffed = any(member.state is State.ACTIVE for member in pool.members)
+    return not pool.takes_traffic or (healthy and staffed)

@@ -1,0 +1,53 @@
+"""From a command's POOL and INSTANCE arguments to what they mean."""
+
+from collections.abc import Callable, Sequence
+
+from lbctl.cli.app import App
+from lbctl.cli.changes import change
+from lbctl.core.errors import BadInput, Refused
+from lbctl.core.fleet import Fleet
+from lbctl.core.goal import Goal
+from lbctl.core.model import Pool
+from lbctl.core.subjects import Subject, Subjects, tag_advice, tagged
+from lbctl.core.text import listed
+
+MemberGoal = Callable[[str, Fleet, Sequence[Pool], Sequence[Subject]], Goal]
+
+
+def change_members(
+    app: App,
+    verb: str,
+    goal: MemberGoal,
+    words: Sequence[str],
+    tags: Sequence[str],
+    everywhere: bool,
+) -> None:
+    """Run a command whose arguments are `POOL INSTANCE...` or `--everywhere INSTANCE...`."""
+    names = words if everywhere else words[1:]
+    if not (everywhere or words) or not (names or tags):
+        raise BadInput(
+            "Name a pool and at least one instance.",
+            f"Usage: lbctl {verb} POOL INSTANCE..., or lbctl {verb} --everywhere INSTANCE...",
+        )
+    if everywhere:
+        fleet, about = app.everything(), []
+    else:
+        fleet, pool = app.pool(words[0])
+        about = [pool]
+    pools = about or fleet.pools
+    subjects = select(app, fleet, names, tags)
+    title = app.title(verb, *["--everywhere"] * everywhere, *words, *tag_words(tags))
+    change(app, goal(title, fleet, pools, subjects), fleet, about)
+
+
+def select(app: App, fleet: Fleet, names: Sequence[str], tags: Sequence[str]) -> list[Subject]:
+    if tags and not tagged(fleet, tags) and "empty-selector" not in app.flags.allow:
+        raise Refused(
+            f"No instance has the tag {listed(tags)} (empty-selector).",
+            f"{tag_advice(fleet, tags)} To go on anyway, pass --allow empty-selector.",
+        )
+    return Subjects(fleet).select(names, tags)
+
+
+def tag_words(tags: Sequence[str]) -> list[str]:
+    return [word for tag in tags for word in ("--tag", tag)]

@@ -1,0 +1,1 @@
+"""Ways of showing balancers, plans and runs."""

@@ -1,0 +1,97 @@
+"""The JSON that scripts rely on. Fields are only ever added."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+from lbctl.core.fleet import Fleet
+from lbctl.core.goal import Command, Create, Delete, Join, Leave
+from lbctl.core.model import Check, Instance, Member, Pool
+from lbctl.core.planner import Plan
+from lbctl.core.steps import Status, Step
+from lbctl.engine.executor import Report
+
+Document = dict[str, Any]
+
+
+def balancer_documents(fleet: Fleet, pools: Iterable[Pool]) -> list[Document]:
+    """The balancers that were read, each with those of its pools that are given."""
+    shown = {id: list(each) for id, each in groupby(pools, lambda pool: pool.ref.balancer.id)}
+    return [
+        {
+            "context": fleet.context,
+            "provider": fleet.provider,
+            "id": balancer.ref.id,
+            "name": balancer.ref.name,
+            "pools": [_pool(pool) for pool in shown.get(balancer.ref.id, [])],
+        }
+        for balancer in fleet.balancers
+    ]
+
+
+def instance_document(fleet: Fleet, instance: Instance) -> Document:
+    return {
+        "context": fleet.context,
+        "id": instance.id,
+        "name": instance.name,
+        "state": instance.power,
+        "tags": sorted(instance.tags),
+        "addresses": addresses(instance),
+        "pools": list(dict.fromkeys(str(pool.ref) for pool, _ in fleet.memberships(instance.id))),
+    }
+
+
+def addresses(instance: Instance) -> list[str]:
+    return list(dict.fromkeys(e.address for e in instance.endpoints if e.address))
+
+
+def check_document(check: Check) -> Document:
+    return {"name": check.name, **check.fields}
+
+
+def plan_document(plan: Plan, report: Report | None = None) -> Document:
+    return {"steps": [_step(step, report) for step in plan.steps], "findings": plan.findings}
+
+
+def _pool(pool: Pool) -> Document:
+    members = [_member(pool, member) for member in pool.members]
+    return {"id": pool.ref.id, "name": pool.ref.name, "members": members}
+
+
+def _member(pool: Pool, member: Member) -> Document:
+    verdict = pool.verdict(member)
+    return {
+        "address": member.endpoint.address or None,
+        "port": member.port,
+        "weight": member.weight,
+        "instance": member.instance.name if member.instance else None,
+        "state": member.state,
+        "health": verdict.health,
+        "reason": verdict.reason or None,
+        "connections": member.connections,
+    }
+
+
+def _step(step: Step, report: Report | None) -> Document:
+    instance = address = None
+    match change := step.change:
+        case Join():
+            landed = report.landings.get(change.key) if report else None
+            address = (landed or change.endpoint).address or None
+            instance = None if change.name == change.endpoint.address else change.name
+        case Leave(member=member):
+            address = member.endpoint.address or None
+            instance = member.instance.name if member.instance else None
+        case Command() | Create() | Delete():
+            instance = change.name
+    return {
+        "id": step.id,
+        "action": step.action,
+        "context": step.pool.context if step.pool else None,
+        "pool": str(step.pool) if step.pool else None,
+        "instance": instance,
+        "address": address,
+        "after": sorted(step.after + step.behind),
+        "status": report.statuses.get(step, Status.PLANNED) if report else Status.PLANNED,
+        "remarks": step.remarks,
+    }

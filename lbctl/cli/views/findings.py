@@ -1,0 +1,25 @@
+"""Findings, for people."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from lbctl.cli.output import Line
+from lbctl.cli.views.layout import paragraph
+from lbctl.core.model import Finding, Severity
+from lbctl.core.text import listed
+
+
+def finding_lines(findings: Iterable[Finding], width: int) -> Iterator[Line]:
+    """Warnings first. What is said alike of several pools is said once."""
+    subjects = defaultdict(list)
+    for f in sorted(findings, key=lambda finding: finding.severity is Severity.NOTICE):
+        subjects[f.severity, f.code, f.message, f.fix].append(f.subject)
+    for (severity, code, message, fix), each in subjects.items():
+        style = "bold yellow" if severity is Severity.WARNING else "cyan"
+        yield ""
+        yield [(f"{severity}: {code}", style), f" in {listed(each, 2)}"]
+        yield from paragraph(message, width, 2)
+        if "lbctl " in fix:
+            yield ["  Fix: ", (fix, "bold")]  # on one line, to be copied
+        else:
+            yield from paragraph(f"Fix: {fix}", width, 2)

@@ -1,0 +1,55 @@
+"""Runs, for people and for scripts."""
+
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from lbctl.cli.output import Line, Span
+from lbctl.cli.views.documents import Document
+from lbctl.cli.views.layout import columns
+from lbctl.core.history import Ending, Run, Stepped
+from lbctl.core.text import format_age
+
+
+def history_lines(runs: Sequence[Run]) -> Iterator[Line]:
+    if not runs:
+        yield "No runs yet."
+    yield from columns(
+        [
+            (
+                run.id,
+                _status(run),
+                (format_age(time.time() - run.attempts[0].at), "dim"),
+                run.goal.title,
+            )
+            for run in runs
+        ]
+    )
+
+
+def run_lines(run: Run) -> Iterator[Line]:
+    yield from history_lines([run])
+    yield from columns([(s.status, s.pool or "", s.action, s.name) for s in _steps(run)], 2)
+
+
+def run_document(run: Run) -> Document:
+    return {
+        "id": run.id,
+        "started": datetime.fromtimestamp(run.attempts[0].at, UTC).isoformat(timespec="seconds"),
+        "command": run.goal.title,
+        "status": run.status,
+        "pools": [str(pool) for pool in run.goal.pools],
+        "steps": [
+            {"action": step.action, "pool": step.pool, "name": step.name, "status": step.status}
+            for step in _steps(run)
+        ],
+    }
+
+
+def _steps(run: Run) -> list[Stepped]:
+    return [record for record in run.records if isinstance(record, Stepped)]
+
+
+def _status(run: Run) -> Span:
+    style = "green" if run.ending is Ending.DONE else "bold yellow" if run.ending.unfinished else ""
+    return run.status, style

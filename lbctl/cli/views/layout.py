@@ -1,0 +1,35 @@
+"""Columns and paragraphs."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from lbctl.cli.output import Line, Span, plain
+
+
+def columns(rows: Sequence[Sequence[Span]], indent: int = 0) -> Iterator[Line]:
+    """Rows in aligned columns, without the columns that are empty throughout."""
+    widths = [max(map(_width, column)) for column in zip_longest(*rows, fillvalue="")]
+    for row in rows:
+        line: list[Span] = [" " * indent]
+        for cell, width in zip(row, widths, strict=False):
+            if width:
+                line += [cell, " " * (width - _width(cell) + 2)]
+        yield line[:-1]
+
+
+def paragraph(text: str, width: int, indent: int = 0, style: str = "") -> Iterator[Line]:
+    margin = " " * indent
+    for line in textwrap.wrap(
+        plain(text), max(width - indent, 20), break_long_words=False, break_on_hyphens=False
+    ):
+        yield (margin + line, style)
+
+
+def _width(cell: Span) -> int:
+    text = plain(cell if isinstance(cell, str) else cell[0])
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

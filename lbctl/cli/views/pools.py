@@ -1,0 +1,89 @@
+"""Pools, checks and instances, for people."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from lbctl.cli.output import Line, Span
+from lbctl.cli.views.documents import addresses
+from lbctl.cli.views.layout import columns
+from lbctl.core.fleet import Fleet
+from lbctl.core.floor import headcount
+from lbctl.core.model import Check, CheckValue, Health, Instance, Member, Pool, Power, State
+from lbctl.core.text import count, format_address, format_duration
+
+_HEALTH_STYLES = {Health.HEALTHY: "green", Health.UNHEALTHY: "bold red", Health.UNKNOWN: "yellow"}
+
+
+def pool_lines(fleet: Fleet, pools: Sequence[Pool], *, reasons: bool = False) -> Iterator[Line]:
+    where = (
+        fleet.provider if fleet.context == fleet.provider else f"{fleet.context}, {fleet.provider}"
+    )
+    if not pools:
+        yield f"No pools in {fleet.context}."
+    for number, pool in enumerate(pools):
+        if number:
+            yield ""
+        tally = f"{serving(pool, pool.members)} of {len(pool.members)} {serving_word(pool)}"
+        yield [(fleet.argument(pool), "bold"), f"  {tally}", (f"  ({where})", "dim")]
+        yield from columns([_member_row(pool, member, reasons) for member in pool.members], 2)
+
+
+def serving(pool: Pool, members: Sequence[Member]) -> int:
+    """How many members are active and pass every check."""
+    if not pool.gates:
+        return min(headcount(pool, members).values())
+    return sum(m.state is State.ACTIVE and pool.health(m) is Health.HEALTHY for m in members)
+
+
+def serving_word(pool: Pool) -> str:
+    return "healthy" if pool.gates else "active"
+
+
+def instance_lines(fleet: Fleet, instances: Sequence[Instance]) -> Iterator[Line]:
+    if not instances:
+        yield f"No instances in {fleet.context}."
+        return
+    rows: list[Sequence[Span]] = [
+        [(t, "dim") for t in ("NAME", "STATE", "ADDRESS", "TAGS", "POOLS")]
+    ]
+    for instance in instances:
+        seats = fleet.memberships(instance.id)
+        used = [member.endpoint.address for _, member in seats] or addresses(instance)
+        rows.append(
+            [
+                (instance.name, "bold"),
+                (instance.power, "red" if instance.power is Power.STOPPED else ""),
+                used[0] if used else "-",
+                ",".join(sorted(instance.tags)) or "-",
+                " ".join(dict.fromkeys(str(pool.ref) for pool, _ in seats)) or "-",
+            ]
+        )
+    yield from columns(rows)
+
+
+def check_lines(pool: Pool, checks: Iterable[Check]) -> Iterator[Line]:
+    if not pool.checks:
+        yield f"{pool.ref} has no health check."
+    for check in checks:
+        idle = "" if check.usable else ", which gives no results"
+        yield [(str(pool.ref), "bold"), f"  check {check.name}{idle}"]
+        known = [(field, value) for field, value in check.fields.items() if value is not None]
+        yield from columns([(field, check_value(field, value)) for field, value in known], 2)
+
+
+def check_value(field: str, value: CheckValue) -> str:
+    if value is None:
+        return "none"
+    return format_duration(float(value)) if field in ("interval", "timeout") else str(value)
+
+
+def _member_row(pool: Pool, member: Member, reasons: bool) -> list[Span]:
+    verdict = pool.verdict(member)
+    return [
+        member.instance.name if member.instance else ("(no instance)", "yellow"),
+        format_address(member.endpoint.address, member.port) or "-",
+        (member.state, "" if member.state is State.ACTIVE else "yellow"),
+        (verdict.health, _HEALTH_STYLES[verdict.health]),
+        "" if reasons or member.weight is None else f"weight {member.weight}",
+        count(member.connections, "connection") if member.connections else "",
+        (verdict.reason, "dim") if reasons else "",
+    ]

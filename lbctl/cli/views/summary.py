@@ -1,0 +1,39 @@
+"""Where things stand after a run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from lbctl.cli.output import Line
+from lbctl.cli.views.steps import subject
+from lbctl.core.history import Ending
+from lbctl.core.planner import Plan
+from lbctl.core.steps import Action, Status
+from lbctl.core.text import listed
+from lbctl.engine.executor import Report
+
+_LABELS = {
+    Status.DONE: ("Done", "green"),
+    Status.REVERTED: ("Rolled back", "yellow"),
+    Status.FAILED: ("Failed", "red"),
+    Status.PLANNED: ("Not done", "yellow"),
+}
+
+
+def summary_lines(plan: Plan, report: Report) -> Iterator[Line]:
+    if report.ending is Ending.DONE:
+        waived = " Health was not waited for." if plan.steps and not plan.policy.wait else ""
+        yield (plan.goal.promise + waived, "bold green")
+        return
+    outcomes: dict[str, dict[Status, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for step in plan.steps:
+        status = (
+            Status.PLANNED if step in report.blocked else report.statuses.get(step, Status.PLANNED)
+        )
+        worth_saying = not step.action.only_waits or status in (Status.FAILED, Status.PLANNED)
+        if status in _LABELS and worth_saying and step.action is not Action.CHECKPOINT:
+            outcomes[str(step.pool or "instances")][status].append(f"{step.action} {subject(step)}")
+    for where, by_status in outcomes.items():
+        yield (where, "bold")
+        for status, (label, style) in _LABELS.items():
+            if status in by_status:
+                yield [(f"  {label}: ", style), listed(by_status[status], 3)]
