@@ -9,6 +9,7 @@ COMMANDS = {
         "list": "Show balancers, pools and members",
         "instances": "Show instances and the pools each is in",
         "health": "Show each member's health and the reason",
+        "doctor": "Check credentials and report every finding",
     },
     "Change": {
         "attach": "Add instances to a pool and wait for health",
@@ -18,6 +19,11 @@ COMMANDS = {
         "replace-instance": "Move every membership to another instance",
         "roll": "Run a command on each member while it is out",
         "health-check": "Show or change a pool's health check",
+    },
+    "Desired state": {
+        "diff": "Compare the pools with a manifest or a Terraform plan",
+        "apply": "Make the pools match a manifest",
+        "export": "Print the pools as a manifest",
     },
     "Recover": {
         "history": "Show past runs",
