@@ -1,0 +1,113 @@
+import pytest
+
+from tests.providers.scaleway.helpers import named, writes
+
+RESIZE = ("replace-instance", "old", "--clone", "--type", "DEV1-S", "--name", "new", "--rebind")
+CLOUD_INIT = b"#cloud-config\npassword: hunter2\n"
+
+
+@pytest.fixture
+def old(cloud, pool):
+    server = cloud.add_server(
+        "old", ["web"], public="flexible", user_data={"cloud-init": CLOUD_INIT}
+    )
+    cloud.add_member(pool, server.address, settled=True)
+    return server
+
+
+def test_the_old_member_stays_until_cloud_init_is_done_and_is_deleted_last(lbctl, cloud, pool, old):
+    cloud.boot_time = 120
+    public = cloud.add_pool(cloud.add_balancer("edge", private=False), [old], kind="public")
+
+    result = lbctl(*RESIZE, "--delete-old", "--yes", "-v").expect(0)
+
+    (new,) = named(cloud, "new")
+    assert (new.details["type"], new.details["first_boot_data"]) == (
+        "DEV1-S",
+        {"cloud-init": CLOUD_INIT},
+    )
+    assert new.address in pool.addresses and old.address not in pool.addresses
+    assert public.addresses == [new.addresses["public"]]
+    assert writes(cloud)[5:] == [
+        *("POST servers", "POST servers", "DELETE servers", "DELETE servers"),
+        *("POST action", f"DELETE {old.id}"),
+    ]
+    attached, _, detached, detached_too, powered_off, _ = (call.at for call in cloud.writes[5:])
+    assert attached < new.ready_at - 100 and new.ready_at < detached
+    assert powered_off >= detached_too + 30
+    stored = "".join(path.read_text() for path in lbctl.state.rglob("*") if path.is_file())
+    assert old.id in stored and "hunter2" not in result.text + stored
+
+
+def test_the_plan_says_what_is_billed_destroyed_and_left_behind(lbctl, cloud, old):
+    text = lbctl(*RESIZE, "--delete-old", "--dry-run").expect(0).text
+    for words in ("billed DEV1-S", "fresh image", "destroys the server", "leaves behind"):
+        assert words in text
+    assert f"flexible IP {old.addresses['public']}" in text
+    assert not cloud.writes
+
+
+@pytest.mark.parametrize(
+    ("option", "code", "cause"),
+    [
+        (("--type", "DEV1-SS"), 2, "Did you mean DEV1-S"),
+        (("--name", "web-3"), 2, "already"),
+        (("--delete-old",), 4, "protected"),
+    ],
+)
+def test_type_name_and_protection_are_checked_first(lbctl, cloud, old, option, code, cause):
+    old.details["protected"] = True
+    assert cause in lbctl(*RESIZE, *option, "--yes").expect(code).text
+    assert not cloud.writes
+
+
+def test_user_data_comes_from_a_file_byte_for_byte(lbctl, cloud, old, home):
+    (home / "init.yaml").write_bytes(b"#cloud-config\nruncmd: [serve]\n")
+    lbctl(*RESIZE, "--user-data", "init.yaml", "--yes").expect(0)
+    (new,) = named(cloud, "new")
+    assert new.details["first_boot_data"] == {"cloud-init": b"#cloud-config\nruncmd: [serve]\n"}
+    assert old.id in cloud.servers
+
+
+def test_a_lost_reply_to_the_creation_makes_one_server(lbctl, cloud, pool, old):
+    def lose(call, answer):
+        if call.is_write and call.request.url.path.endswith("/fr-par-1/servers"):
+            lbctl.network.replies_to_lose = 1
+        return answer()
+
+    cloud.interceptors.append(lose)
+    lbctl(*RESIZE, "--delete-old", "--yes").expect(0)
+    (new,) = named(cloud, "new")
+    assert new.address in pool.addresses and old.id not in cloud.servers
+
+
+def test_a_run_that_stops_after_the_creation_resumes_with_that_server(lbctl, cloud, pool, old):
+    def revoke_key(call, answer):
+        response = answer()
+        if named(cloud, "new"):
+            cloud.token = "revoked"
+        return response
+
+    cloud.interceptors.append(revoke_key)
+    lbctl(*RESIZE, "--delete-old", "--yes").expect(3)
+    cloud.interceptors.clear()
+    del cloud.token
+
+    lbctl("resume", "--yes").expect(0)
+    (new,) = named(cloud, "new")
+    assert new.address in pool.addresses and old.id not in cloud.servers
+
+
+def test_a_clone_that_stays_unhealthy_is_detached_and_kept(lbctl, cloud, pool, old):
+    cloud.boot_time, before = 10_000, pool.addresses
+    text = lbctl(*RESIZE, "--delete-old", "--yes").expect(1).text
+
+    (new,) = named(cloud, "new")
+    assert pool.addresses == before and old.running
+    assert f"scw instance server delete {new.id} zone=fr-par-1" in text
+
+
+def test_a_server_that_joined_another_pool_meanwhile_is_not_deleted(lbctl, cloud, old):
+    lbctl.after(20, lambda: cloud.add_pool(cloud.add_balancer("late", zone="fr-par-2"), [old]))
+    assert "late/http" in lbctl(*RESIZE, "--delete-old", "--yes").expect(4).text
+    assert old.running and old.id in cloud.servers
