@@ -3,7 +3,6 @@
 from lbctl.core.errors import BadInput, Refused
 from lbctl.core.model import Balancer, Can, Check, State
 from lbctl.core.provider import Add, Edit, SetCheck, Update
-from lbctl.core.text import command
 from lbctl.providers.ibm_classic.wire import DEFAULT_WEIGHT
 
 LONGEST_PATH = 250
@@ -19,7 +18,8 @@ def review(balancer: Balancer, edit: Edit) -> str | None:
     if isinstance(edit, SetCheck):
         _review_check(edit.before, edit.check)
     if isinstance(edit, Add | Update):
-        _review_weight(edit)
+        if edit.weight is not None and not 1 <= edit.weight <= 100:
+            raise BadInput(f"The weight {edit.weight} is out of range.", "Give one from 1 to 100.")
         return _remark_on_weight(edit)
     return None
 
@@ -32,19 +32,6 @@ def _remark_on_weight(edit: Add | Update) -> str | None:
     if isinstance(edit, Add) and Can.WEIGH not in pool.can and uneven and not edit.extra:
         return f"it gets weight {DEFAULT_WEIGHT} on the listeners that use weights"
     return None
-
-
-def _review_weight(edit: Add | Update) -> None:
-    if edit.weight is None or 1 <= edit.weight <= 100:
-        return
-    if edit.weight != 0:
-        raise BadInput(f"IBM does not take a weight of {edit.weight}.", "Give one from 1 to 100.")
-    if edit.state is not State.DRAINING:
-        name = edit.name if isinstance(edit, Add) else edit.member.name
-        raise BadInput(
-            "On IBM a weight of 0 takes a member out of rotation.",
-            f"Give a weight from 1 to 100, or run: {command('drain', str(edit.pool.ref), name)}",
-        )
 
 
 def _review_check(before: Check, check: Check) -> None:
