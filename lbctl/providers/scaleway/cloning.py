@@ -81,7 +81,7 @@ class Cloning:
 
     async def _create(self, order: CloneOrder) -> wire.Server:
         if (wait := self._not_before.setdefault(order.token, now() + SETTLE_TIME) - now()) > 1e-3:
-            raise Busy(f"An earlier attempt may have created {order.name}.", retry_after=wait)
+            raise Busy(f"Making sure that {order.name} does not exist yet.", retry_after=wait)
         source = await self._source(order)
         blueprint = await draw(self._api, source, order.type)
         ip_ids = await self._reserve_ips(blueprint, _mark(order))

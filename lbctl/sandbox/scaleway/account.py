@@ -65,6 +65,7 @@ class Account(Cloud):
         self.images = dict(IMAGES)
         self.out_of_stock: set[str] = set()  # types
         self.flexible_ips: dict[str, dict[str, Any]] = {}  # those reserved through the API, by id
+        self.volumes: dict[str, dict[str, Any]] = {}
         self.server_quota: int | None = None
 
     def new_id(self) -> str:
@@ -131,7 +132,8 @@ class Account(Cloud):
             "image": image_for("x86_64", details.get("volume_type", "sbs_volume")).id,
         }
         server = super().add_server(name, tags, ready_in=ready_in, **defaults | details)
-        server.details |= {"nics": [], "settles_at": float("-inf")}
+        server.details |= {"nics": [], "settles_at": float("-inf"), "volume_id": self.new_id()}
+        self.volumes[server.details["volume_id"]] = server.details  # it outlives the server
         self.zones[server.details["zone"]][server.id] = server
         for network in server.details["networks"]:
             self.add_nic(server, network)

@@ -102,10 +102,14 @@ class ServerApi:
 
 
 def _volume_body(server: Server) -> dict[str, Any]:
-    """A server's one volume goes by the server's id. Only a local one shows its size."""
+    """Only a local volume shows its size."""
     kind = server.details["volume_type"]
     size = {"size": server.details["volume_size"]} if kind == "l_ssd" else {}
-    return {"id": server.id, "volume_type": kind, "zone": server.details["zone"]} | size
+    return {
+        "id": server.details["volume_id"],
+        "volume_type": kind,
+        "zone": server.details["zone"],
+    } | size
 
 
 def _public_body(server: Server, kind: str) -> dict[str, Any]:

@@ -81,11 +81,10 @@ class ShopApi:
 
     def get_volume(self, call: Call) -> Response:
         where = call.request.path_params
-        server = self.cloud.zones[where["zone"]].get(where["id"])
-        if not server or server.details["volume_type"] != "sbs_volume":
+        volume = self.cloud.volumes.get(where["id"])
+        if not volume or (volume["zone"], volume["volume_type"]) != (where["zone"], "sbs_volume"):
             raise not_found("volume", where["id"])
-        size = server.details["volume_size"]
-        return JSONResponse({"id": server.id, "size": size, "status": "in_use"})
+        return JSONResponse({"id": where["id"], "size": volume["volume_size"]})
 
     def list_builds(self, call: Call) -> Response:
         query = call.request.query_params

@@ -157,7 +157,7 @@ def test_an_equal_address_on_another_network_is_another_machine(lbctl, cloud, po
     assert twin.address == web[0].address
 
     assert members(lbctl("list", "--json"))[twin.address]["instance"] == "web-1"
-    lbctl("detach", "web", "twin", "--yes")
+    lbctl("detach", "web", "twin", "--yes").expect(0)
     assert "no address" in lbctl("attach", "web", "twin", "--yes").expect(4).text
     assert not cloud.writes
 

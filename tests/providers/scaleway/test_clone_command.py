@@ -43,7 +43,7 @@ def test_the_plan_says_what_is_billed_destroyed_and_left_behind(lbctl, cloud, ol
     text = lbctl(*RESIZE, "--delete-old", "--dry-run").expect(0).text
     for words in ("billed DEV1-S", "fresh image", "destroys the server", "leaves behind"):
         assert words in text
-    assert f"flexible IP {old.addresses['public']}" in text
+    assert f"volume {old.details['volume_id']}, flexible IP {old.addresses['public']}" in text
     assert not cloud.writes
 
 

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from lbctl.sandbox.loopback import serve
+from lbctl.sandbox.scaleway import ScalewayEmulator
 from tests.providers.scaleway.helpers import members, report_health, writes
 
 
@@ -15,6 +17,17 @@ def test_the_last_healthy_member_cannot_be_detached(lbctl, cloud, pool, web):
 def test_all_members_cannot_be_detached_in_one_command(lbctl, cloud, pool):
     lbctl("detach", "web", "web-1", "web-2", "--yes").expect(4)
     assert not cloud.writes
+
+
+def test_two_processes_that_each_detach_one_of_two_members_leave_one(real_lbctl):
+    cloud = ScalewayEmulator()
+    cloud.latency, cloud.busy_time = 0.2, 0  # slow enough for both to plan before either writes
+    pool = cloud.add_pool(cloud.add_balancer("web"), [cloud.add_server(name) for name in "ab"])
+    with serve(cloud.app) as url:
+        real_lbctl.connect(cloud, url)
+        both = [real_lbctl.start("detach", "web", name, "--drain", "0", "--yes") for name in "ab"]
+        codes = sorted(real_lbctl.finish(process).code for process in both)
+    assert (codes, len(pool.members)) == ([0, 4], 1)
 
 
 def test_running_with_a_failed_check_is_not_healthy_and_holds_up_no_floor(lbctl, cloud, pool, web):
