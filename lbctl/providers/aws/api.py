@@ -1,0 +1,181 @@
+"""AWS's APIs. botocore writes, signs and reads each call; lbctl sends, paces and retries it."""
+
+from collections.abc import Mapping
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+import httpx
+import msgspec
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.loaders import Loader
+from botocore.model import OperationModel, ServiceModel
+from botocore.parsers import ResponseParserError, create_parser
+from botocore.serialize import create_serializer
+
+from lbctl.core.errors import Busy, LbctlError, ProviderError, Uncertain
+from lbctl.polling import patiently
+from lbctl.providers.aws.login import CREDENTIALS_FIX, Login
+from lbctl.providers.aws.wire import Page
+from lbctl.providers.http import Api, NotFound
+from lbctl.providers.limits import Bucket
+from lbctl.providers.settings import Wiring
+
+T = TypeVar("T")
+P = TypeVar("P", bound=Page)
+
+# A little under ELB's published 40 and 10, which are the lowest of the four services'.
+BURST, PER_SECOND = 36, 9.5
+
+_THROTTLED = {"Throttling", "ThrottlingException", "RequestLimitExceeded"}
+_DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"}
+_REJECTED = {"ExpiredToken", "ExpiredTokenException", "UnrecognizedClientException"}
+_UNREADABLE = (ResponseParserError, LookupError, ValueError, TypeError, AttributeError)
+
+
+class Denied(ProviderError):
+    """The credentials are good, but may not make this call."""
+
+
+class InvalidTarget(ProviderError):
+    """What this means depends on the call, and on the target's state."""
+
+
+class NoSuchGroup(NotFound):
+    pass
+
+
+_GONE = {"LoadBalancerNotFound": NotFound, "TargetGroupNotFound": NoSuchGroup}
+
+
+class Service(Api):
+    title = "AWS"
+    credentials_fix = CREDENTIALS_FIX
+
+    def __init__(self, name: str, login: Login, wiring: Wiring) -> None:
+        super().__init__(login.endpoint(name), wiring)
+        self._login = login
+        self._model = _model(name)
+        self._rate = Bucket(BURST, PER_SECOND)
+
+    async def pages(self, action: str, shape: type[P], **parameters: Any) -> list[P]:
+        pages = [await self.ask(action, shape, **parameters)]
+        while cursor := pages[-1].cursor:
+            pages.append(await self.ask(action, shape, **parameters, **cursor))
+        return pages
+
+    async def ask(self, action: str, shape: type[T], **parameters: Any) -> T:
+        """Make a call that changes nothing, and so can be repeated."""
+        return await patiently(lambda: self.call(action, shape, **parameters), self.wiring.timeout)
+
+    async def call(self, action: str, shape: type[T], **parameters: Any) -> T:
+        """Make a call once."""
+        operation = self._model.operation_model(action)
+        # Signed only when its turn has come, since a signature expires.
+        async with self._rate:
+            request = await self._signed(operation, parameters)
+        response = await self.send(
+            "POST",
+            "/",
+            content=request.body,
+            headers=dict(request.headers.items()),
+            extensions={"action": action},
+        )
+        try:
+            return msgspec.convert(self._parse(response, operation), shape)
+        except (msgspec.ValidationError, *_UNREADABLE):
+            raise Uncertain(
+                f"The reply to {action} is not in the form that AWS uses.",
+                f"Check that {self.endpoint} is AWS's API and that no proxy answers for it.",
+            ) from None
+
+    async def credentials(self) -> Mapping[str, str]:
+        return {}  # a signature covers the body, so `call` brings its own
+
+    def describe(self, request: httpx.Request) -> str:
+        return str(request.extensions["action"])
+
+    def explain(self, response: httpx.Response, body: Any) -> str:
+        return ": ".join(filter(None, self._error(response)))
+
+    def classify(self, response: httpx.Response, body: Any, message: str) -> LbctlError:
+        code, _ = self._error(response)
+        if code in _THROTTLED:
+            return Busy(message)
+        if code in _DENIED:
+            permission = f"{self._model.signing_name}:{self.describe(response.request)}"
+            return Denied(message, f"Allow {permission} in the IAM policy.")
+        if code in _REJECTED:
+            return ProviderError(message, self.credentials_fix)
+        if code in _GONE:
+            return _GONE[code](message, "Run `lbctl list` to see what exists now.")
+        if code == "InvalidTarget":
+            return InvalidTarget(message, "A target must be running, and in the group's network.")
+        if response.status_code == 404:
+            # Not NotFound: that would read as a balancer that was deleted.
+            return ProviderError(message, f"Check that {self.endpoint} is AWS's API.")
+        return super().classify(response, body, message)
+
+    async def _signed(self, operation: OperationModel, parameters: dict[str, Any]) -> AWSRequest:
+        keys = await self._login.keys()
+        self._checked({"id": keys.access_key, "key": keys.secret_key, "token": keys.token or ""})
+        serializer = create_serializer(self._model.protocol)
+        parts = serializer.serialize_to_request(parameters, operation)
+        request = AWSRequest("POST", f"{self.endpoint}/", parts["headers"], parts["body"])
+        SigV4Auth(keys, self._model.signing_name, self._login.region).add_auth(request)
+        return request
+
+    def _parse(self, response: httpx.Response, operation: OperationModel | None = None) -> Any:
+        reply = {
+            "status_code": response.status_code,
+            "headers": response.headers,
+            "body": response.content,
+        }
+        parser: Any = create_parser(self._model.protocol)
+        return parser.parse(reply, operation.output_shape if operation else None)
+
+    def _error(self, response: httpx.Response) -> tuple[str, str]:
+        try:
+            error = self._parse(response)["Error"]
+            return str(error.get("Code") or ""), str(error.get("Message") or "")
+        except _UNREADABLE:
+            return "", ""
+
+
+class Account:
+    """The services of one account and region, each opened on first use."""
+
+    def __init__(self, login: Login, wiring: Wiring) -> None:
+        self.context = wiring.context
+        self._login = login
+        self._wiring = wiring
+        self._opened: list[Service] = []
+
+    @cached_property
+    def elb(self) -> Service:
+        return self._open("elbv2")
+
+    @cached_property
+    def ec2(self) -> Service:
+        return self._open("ec2")
+
+    @cached_property
+    def autoscaling(self) -> Service:
+        return self._open("autoscaling")
+
+    @cached_property
+    def ecs(self) -> Service:
+        return self._open("ecs")
+
+    async def aclose(self) -> None:
+        for service in self._opened:
+            await service.aclose()
+
+    def _open(self, name: str) -> Service:
+        self._opened.append(Service(name, self._login, self._wiring))
+        return self._opened[-1]
+
+
+@cache
+def _model(service: str) -> ServiceModel:
+    return ServiceModel(Loader().load_service_model(service, "service-2"), service)

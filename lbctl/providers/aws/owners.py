@@ -1,0 +1,98 @@
+"""Which controller manages a target group. The group itself does not say."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from lbctl.polling import together
+from lbctl.providers.aws import wire
+from lbctl.providers.aws.api import Account, Denied
+from lbctl.providers.aws.batching import Once, chunks
+
+_CLUSTER_TAGS = ("elbv2.k8s.aws/cluster", "eks:eks-cluster-name")
+_SERVICE_TAG = "kubernetes.io/service-name"
+
+Claims = dict[str, str]  # each owner, by its group's ARN
+
+
+class Ownership(Struct, frozen=True):
+    owner: str | None
+    unasked: tuple[str, ...]  # the controllers that these credentials may not look up
+
+
+class Owners:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._scans = Once(self._scan)
+        self._known: dict[str, Ownership] = {}
+
+    async def of(self, arns: Sequence[str]) -> Mapping[str, Ownership]:
+        if new := [arn for arn in arns if arn not in self._known]:
+            surveys = await self._scans() | {"Kubernetes": await _if_allowed(self._tagged, new)}
+            unasked = tuple(name for name, claims in surveys.items() if claims is None)
+            for arn in new:
+                owners = (claims[arn] for claims in surveys.values() if claims and arn in claims)
+                self._known[arn] = Ownership(next(owners, None), unasked)
+        return self._known
+
+    async def _scan(self) -> dict[str, Claims | None]:
+        scans = {"Auto Scaling": self._scaling_groups, "ECS": self._ecs}
+        return dict(zip(scans, await together(map(_if_allowed, scans.values())), strict=True))
+
+    async def _scaling_groups(self) -> Claims:
+        pages = await self._account.autoscaling.pages(
+            "DescribeAutoScalingGroups", wire.ScalingGroups, MaxRecords=100
+        )
+        return {
+            arn: f"the Auto Scaling group {group.name}"
+            for page in pages
+            for group in page.items
+            for arn in (*group.target_groups, *(s.identifier for s in group.traffic_sources))
+        }
+
+    async def _ecs(self) -> Claims:
+        pages = await self._account.ecs.pages("ListClusters", wire.Clusters)
+        clusters = await together(self._services(arn) for page in pages for arn in page.items)
+        return {
+            arn: f"the ECS service {service.service_name}"
+            for services in clusters
+            for service in services
+            for use in service.load_balancers
+            for arn in (use.target_group_arn, use.advanced_configuration.alternate_target_group_arn)
+        }
+
+    async def _services(self, cluster: str) -> list[wire.EcsService]:
+        ecs = self._account.ecs
+        pages = await ecs.pages("ListServices", wire.ServiceArns, cluster=cluster, maxResults=100)
+        replies = await together(
+            ecs.ask("DescribeServices", wire.EcsServices, cluster=cluster, services=some)
+            for some in chunks([arn for page in pages for arn in page.items], 10)
+        )
+        return [service for reply in replies for service in reply.items]
+
+    async def _tagged(self, arns: Sequence[str]) -> Claims:
+        replies = await together(
+            self._account.elb.ask("DescribeTags", wire.Tags, ResourceArns=some)
+            for some in chunks(arns, 20)
+        )
+        return {
+            group.resource_arn: owner
+            for reply in replies
+            for group in reply.items
+            if (owner := _kubernetes(wire.by_key(group.tags)))
+        }
+
+
+async def _if_allowed(look_up: Callable[..., Awaitable[Claims]], *arguments: Any) -> Claims | None:
+    try:
+        return await look_up(*arguments)
+    except Denied:
+        return None
+
+
+def _kubernetes(tags: Mapping[str, str]) -> str | None:
+    if service := tags.get(_SERVICE_TAG):
+        return f"the Kubernetes service {service}"
+    cluster = next(filter(None, map(tags.get, _CLUSTER_TAGS)), None)
+    return f"the Kubernetes cluster {cluster}" if cluster else None

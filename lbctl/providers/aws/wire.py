@@ -1,0 +1,197 @@
+"""The parts of AWS's replies that lbctl uses, as botocore parses them.
+
+A reply's own list has no default: some other page must never read as an empty account.
+"""
+
+from msgspec import Struct, field
+
+
+class Shape(Struct, frozen=True, rename="pascal"):
+    pass
+
+
+class Page(Struct, frozen=True, kw_only=True):
+    marker: str | None = field(default=None, name="NextMarker")
+    token: str | None = field(default=None, name="NextToken")
+    ecs_token: str | None = field(default=None, name="nextToken")
+
+    @property
+    def cursor(self) -> dict[str, str]:
+        """The parameter that asks for the next page, in the spelling of this page's service."""
+        cursors = {"Marker": self.marker, "NextToken": self.token, "nextToken": self.ecs_token}
+        return {name: value for name, value in cursors.items() if value}
+
+
+class Pair(Shape, frozen=True):
+    key: str
+    value: str = ""
+
+
+def by_key(pairs: list[Pair]) -> dict[str, str]:
+    return {pair.key: pair.value for pair in pairs}
+
+
+class BalancerAddress(Shape, frozen=True):
+    public: str = field(default="", name="IpAddress")
+    private: str = field(default="", name="PrivateIPv4Address")
+    ipv6: str = field(default="", name="IPv6Address")
+
+
+class Zone(Shape, frozen=True):
+    load_balancer_addresses: list[BalancerAddress] = []
+
+
+class LoadBalancer(Shape, frozen=True):
+    load_balancer_arn: str
+    load_balancer_name: str
+    availability_zones: list[Zone] = []
+
+
+class LoadBalancers(Page, frozen=True):
+    items: list[LoadBalancer] = field(name="LoadBalancers")
+
+
+class Group(Shape, frozen=True):
+    arn: str = field(name="TargetGroupArn")
+    name: str = field(name="TargetGroupName")
+    target_type: str = "instance"
+    protocol: str = ""
+    port: int | None = None
+    vpc_id: str = ""
+    ip_address_type: str = "ipv4"
+    load_balancer_arns: list[str] = []
+    health_check_enabled: bool = True
+    health_check_protocol: str = ""
+    health_check_port: str = ""
+    health_check_path: str | None = None
+    health_check_interval_seconds: int | None = None
+    health_check_timeout_seconds: int | None = None
+    unhealthy_threshold_count: int | None = None
+    matcher: dict[str, str] = {}
+
+    @property
+    def holds_servers(self) -> bool:
+        return self.target_type in ("instance", "ip")
+
+    @property
+    def is_http(self) -> bool:
+        return self.protocol in ("HTTP", "HTTPS")
+
+
+class Groups(Page, frozen=True):
+    items: list[Group] = field(name="TargetGroups")
+
+
+class Target(Shape, frozen=True):
+    id: str
+    port: int | None = None
+    availability_zone: str | None = None
+    quic_server_id: str | None = None
+
+
+class TargetHealth(Shape, frozen=True):
+    state: str = ""
+    reason: str = ""
+    description: str = ""
+
+
+class Registration(Shape, frozen=True):
+    target: Target
+    target_health: TargetHealth = TargetHealth()
+
+
+class Registrations(Shape, frozen=True):
+    items: list[Registration] = field(name="TargetHealthDescriptions")
+
+
+class Attributes(Shape, frozen=True):
+    items: list[Pair] = field(name="Attributes")
+
+
+class Tagged(Shape, frozen=True):
+    resource_arn: str
+    tags: list[Pair] = []
+
+
+class Tags(Shape, frozen=True):
+    items: list[Tagged] = field(name="TagDescriptions")
+
+
+class PrivateAddress(Shape, frozen=True):
+    private_ip_address: str = ""
+
+
+class Ipv6Address(Shape, frozen=True):
+    address: str = field(default="", name="Ipv6Address")
+
+
+class Interface(Shape, frozen=True):
+    vpc_id: str = ""
+    private_ip_addresses: list[PrivateAddress] = []
+    ipv6_addresses: list[Ipv6Address] = []
+
+
+class Interfaces(Shape, frozen=True):
+    items: list[Interface] = field(name="NetworkInterfaces")
+
+
+class InstanceState(Shape, frozen=True):
+    name: str = ""
+
+
+class Instance(Shape, frozen=True):
+    instance_id: str
+    state: InstanceState = InstanceState()
+    vpc_id: str = ""
+    private_ip_address: str = ""
+    ipv6_address: str = ""
+    network_interfaces: list[Interface] = []
+    tags: list[Pair] = []
+
+
+class Reservation(Shape, frozen=True):
+    instances: list[Instance] = []
+
+
+class Reservations(Page, frozen=True):
+    items: list[Reservation] = field(name="Reservations")
+
+
+class TrafficSource(Shape, frozen=True):
+    identifier: str
+
+
+class ScalingGroup(Shape, frozen=True):
+    name: str = field(name="AutoScalingGroupName")
+    target_groups: list[str] = field(default=[], name="TargetGroupARNs")
+    traffic_sources: list[TrafficSource] = []
+
+
+class ScalingGroups(Page, frozen=True):
+    items: list[ScalingGroup] = field(name="AutoScalingGroups")
+
+
+class Clusters(Page, frozen=True):
+    items: list[str] = field(name="clusterArns")
+
+
+class ServiceArns(Page, frozen=True):
+    items: list[str] = field(name="serviceArns")
+
+
+class BlueGreen(Struct, frozen=True, rename="camel"):
+    alternate_target_group_arn: str = ""
+
+
+class ServiceBalancer(Struct, frozen=True, rename="camel"):
+    target_group_arn: str = ""
+    advanced_configuration: BlueGreen = BlueGreen()
+
+
+class EcsService(Struct, frozen=True, rename="camel"):
+    service_name: str
+    load_balancers: list[ServiceBalancer] = []
+
+
+class EcsServices(Struct, frozen=True):
+    items: list[EcsService] = field(name="services")

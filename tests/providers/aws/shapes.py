@@ -1,0 +1,75 @@
+"""The simulated account's resources, as AWS's replies spell them."""
+
+from tests.providers.aws.account import VPC
+
+TARGET_EXTRAS = ("AvailabilityZone", "QuicServerId")
+
+
+def pairs(mapping):
+    return [{"Key": key, "Value": value} for key, value in mapping.items()]
+
+
+def balancer(one):
+    own = [{"PrivateIPv4Address": one.details["address"]}] if "address" in one.details else []
+    return {
+        "LoadBalancerArn": one.id,
+        "LoadBalancerName": one.name,
+        "AvailabilityZones": [{"LoadBalancerAddresses": own}],
+    }
+
+
+def group(pool):
+    details, check = pool.details, pool.checks[0]
+    users = [] if pool.balancer.details.get("unattached") else [pool.balancer, *details["also"]]
+    web = check.protocol.startswith("http")
+    networked = {
+        "Protocol": details["protocol"],
+        "Port": pool.port,
+        "VpcId": VPC,
+        "HealthCheckProtocol": check.protocol.upper() if check.protocol != "none" else "HTTP",
+        "HealthCheckPort": check.port or "traffic-port",
+    }
+    return (networked if details["target_type"] != "lambda" else {}) | {
+        "TargetGroupArn": pool.id,
+        "TargetGroupName": pool.name,
+        "TargetType": details["target_type"],
+        "IpAddressType": details["family"],
+        "LoadBalancerArns": [user.id for user in users] or None,
+        "HealthCheckEnabled": check.protocol != "none",
+        "HealthCheckPath": check.path if web else None,
+        "HealthCheckIntervalSeconds": int(check.interval),
+        "HealthCheckTimeoutSeconds": int(check.timeout),
+        "HealthyThresholdCount": 5,
+        "UnhealthyThresholdCount": check.retries,
+        "Matcher": {"HttpCode": check.details.get("matcher", "200")} if web else None,
+    }
+
+
+def target(id, member, health):
+    extras = {key: member.details.get(key) for key in TARGET_EXTRAS}
+    return {
+        "Target": {"Id": id, "Port": member.port} | extras,
+        "TargetHealth": dict(zip(("State", "Reason", "Description"), health, strict=True)),
+    }
+
+
+def instance(server, state):
+    tags = {"Name": server.name} if server.name else {}
+    tags |= dict(tag.partition("=")[::2] for tag in server.tags)
+    return {
+        "instanceId": server.id,
+        "instanceState": {"name": state},
+        "vpcId": server.details.get("vpc", VPC),
+        "privateIpAddress": server.address,
+        "networkInterfaceSet": [interface(server)],
+        "tagSet": [{"key": key, "value": value} for key, value in tags.items()],
+    }
+
+
+def interface(server):
+    addresses = sorted(address for kind, address in server.addresses.items() if kind != "public")
+    return {
+        "vpcId": server.details.get("vpc", VPC),
+        "privateIpAddressesSet": [{"privateIpAddress": a} for a in addresses if ":" not in a],
+        "ipv6AddressesSet": [{"ipv6Address": a} for a in addresses if ":" in a],
+    }
