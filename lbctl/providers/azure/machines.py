@@ -1,0 +1,91 @@
+"""Virtual machines as instances. A VM holds no address, so each is joined to its NICs."""
+
+from collections.abc import Awaitable, Iterable
+from typing import Any
+
+from lbctl.core.model import Endpoint, Instance, Power
+from lbctl.core.text import canonical_ip
+from lbctl.polling import together
+from lbctl.providers.azure import ids
+from lbctl.providers.azure.api import COMPUTE, Arm, url
+from lbctl.providers.azure.ids import Via
+from lbctl.providers.azure.wire import Nic, Page, Ref, Resource, Vm
+from lbctl.providers.http import NotFound
+
+_POWER = {
+    "powerstate/running": Power.RUNNING,
+    "powerstate/stopped": Power.STOPPED,
+    "powerstate/deallocated": Power.STOPPED,
+}
+
+
+async def all_machines(api: Arm) -> list[Instance]:
+    machines = f"{api.providers}/Microsoft.Compute/virtualMachines"
+    interfaces = f"{api.providers}/Microsoft.Network/networkInterfaces"
+    # The listing that has the power states lacks the tags, so both are needed.
+    listings: list[Awaitable[list[Any]]] = [
+        api.pages(url(machines, COMPUTE), Page[Vm]),
+        api.pages(url(machines, COMPUTE, {"statusOnly": "true"}), Page[Vm]),
+        api.pages(url(interfaces), Page[Resource[Nic]]),
+    ]
+    vms, statuses, listed = await together(listings)
+    nics = {nic.key: nic for nic in listed}
+    # A NIC made while the listings ran must not leave its VM without addresses.
+    nics |= await _fetch_nics(api, (r for vm in vms for r in _nic_refs(vm) if r.key not in nics))
+    power = {vm.key: _power(vm) for vm in statuses}
+    return list({vm.key: _instance(vm, power.get(vm.key), nics) for vm in vms}.values())
+
+
+async def one_machine(api: Arm, id: str) -> Instance | None:
+    try:
+        vm = await api.get(url(id, COMPUTE, {"$expand": "instanceView"}), Vm)
+    except NotFound:
+        return None
+    return _instance(vm, _power(vm), await _fetch_nics(api, _nic_refs(vm)))
+
+
+def endpoints(nic: Resource[Nic], kind: Via, seen_from: str) -> list[Endpoint]:
+    """One for each of a NIC's IP configurations, the primary first."""
+    found = []
+    configurations = nic.properties.ip_configurations or ()
+    for configuration in sorted(configurations, key=lambda c: not c.properties.primary):
+        fields = configuration.properties
+        address = canonical_ip(fields.address or "") or ""
+        vnet = ids.vnet_name(fields.subnet.id, seen_from) if fields.subnet else ""
+        network = ids.network(kind, vnet, ipv6=fields.version == "IPv6" or ":" in address)
+        if key := configuration.key if kind is Via.NIC else address:
+            found.append(Endpoint(key, address, network))
+    return found
+
+
+async def _fetch_nics(api: Arm, refs: Iterable[Ref]) -> dict[str, Resource[Nic]]:
+    async def fetch(ref: Ref) -> Resource[Nic] | None:
+        try:
+            return await api.get(url(ref.id), Resource[Nic])
+        except NotFound:
+            return None
+
+    return {nic.key: nic for nic in await together(map(fetch, refs)) if nic}
+
+
+def _instance(vm: Vm, power: Power | None, nics: dict[str, Resource[Nic]]) -> Instance:
+    own = [nics[ref.key] for ref in _nic_refs(vm) if ref.key in nics]
+    own.sort(key=lambda nic: not nic.properties.primary)
+    return Instance(
+        id=vm.key,
+        name=vm.name,
+        power=power or Power.UNKNOWN,
+        endpoints=tuple(e for kind in Via for nic in own for e in endpoints(nic, kind, vm.id)),
+        tags=frozenset(f"{k}={v}" if v else k for k, v in (vm.tags or {}).items()),
+    )
+
+
+def _nic_refs(vm: Vm) -> list[Ref]:
+    profile = vm.properties.network_profile if vm.properties else None
+    return (profile.network_interfaces if profile else None) or []
+
+
+def _power(vm: Vm) -> Power | None:
+    view = vm.properties.instance_view if vm.properties else None
+    codes = ((status.code or "").lower() for status in (view.statuses if view else None) or ())
+    return next((_POWER[code] for code in codes if code in _POWER), None)

@@ -1,0 +1,138 @@
+"""Azure's rules for an edit, applied before anything is sent."""
+
+from collections.abc import Iterator
+
+from lbctl.core.errors import BadInput, Refused
+from lbctl.core.model import Can, Check, Endpoint, State
+from lbctl.core.provider import Add, Remove, SetCheck, Update
+from lbctl.core.steps import takes_out
+from lbctl.core.text import listed
+from lbctl.providers.azure import ids
+from lbctl.providers.azure.backends import Backend, Kind
+from lbctl.providers.azure.health import DENIED
+from lbctl.providers.azure.ids import Via
+
+MemberEdit = Add | Update | Remove
+
+_NOT_FOR_HTTP = (19, 21, 25, 70, 110, 119, 143, 220, 993)
+_LONGEST_VERDICT = 120  # seconds
+
+
+def endpoint_of(edit: MemberEdit) -> Endpoint:
+    return edit.endpoint if isinstance(edit, Add) else edit.member.endpoint
+
+
+def review_member(backend: Backend, edit: MemberEdit) -> str | None:
+    _refuse_global(backend, edit)
+    if backend.kind is Kind.SCALE_SET:
+        raise Refused(
+            f"{edit.pool.ref} takes its members from scale set {backend.scale_set}, whose "
+            "instances cannot be attached, drained or detached one by one.",
+            "Change the scale set's capacity or network profile, with `az vmss`.",
+        )
+    if isinstance(edit, Add):
+        _review_addition(backend, edit)
+    elif isinstance(edit, Update):
+        _review_state(backend, edit)
+    return " ".join(_side_effects(backend, edit)) or None
+
+
+def require_health(edit: MemberEdit) -> None:
+    """Without health, the floor could not tell the last healthy member from any other."""
+    if not isinstance(edit, Add) and takes_out(edit) and DENIED in edit.member.verdicts.values():
+        raise Refused(
+            f"Cannot tell whether {edit.pool.ref} can spare {edit.member.name}: {DENIED.reason}.",
+            "Give them a role that has it, such as Network Contributor.",
+        )
+
+
+def review_probe(backend: Backend, edit: SetCheck) -> str | None:
+    _refuse_global(backend, edit)
+    check = edit.check
+    protocols = ("tcp", "http") if backend.sku == "Basic" else ("tcp", "http", "https")
+    if check.protocol not in protocols:
+        raise BadInput(
+            f"A probe of a {backend.sku} load balancer cannot use {check.protocol}.",
+            f"Give one of {listed(protocols)}.",
+        )
+    _require_whole("port", check.port, 1, 65535)
+    _require_whole("interval, in seconds,", check.interval, 5, None)
+    _require_whole("retries", check.retries, 1, 100)
+    if check.protocol != "tcp":
+        _review_http(check)
+    if (check.interval or 0) * (check.retries or 0) > _LONGEST_VERDICT:
+        return f"Azure may refuse an interval times retries of over {_LONGEST_VERDICT} seconds."
+    return None
+
+
+def _refuse_global(backend: Backend, edit: MemberEdit | SetCheck) -> None:
+    if backend.kind is Kind.GLOBAL:
+        raise Refused(
+            f"{edit.pool.ref} is a global pool: its members are regional load balancers.",
+            "Change the pools of those, or this one with `az network cross-region-lb`.",
+        )
+
+
+def _review_addition(backend: Backend, edit: Add) -> None:
+    pool, kind = edit.pool, ids.via(edit.endpoint)
+    if backend.kind is (Kind.NIC if kind is Via.IP else Kind.IP):
+        raise Refused(
+            f"{pool.ref} is {backend.kind.name}-based, and Azure cannot mix NIC and IP members.",
+            "Name the VM, and lbctl attaches it as the pool requires.",
+        )
+    if not edit.endpoint.network and not pool.networks and kind is Via.IP:
+        raise Refused(
+            f"Nothing on {pool.ref.balancer.name} tells which virtual network {edit.name} is in.",
+            "Attach a VM by its name, or add the first address in the portal.",
+        )
+
+
+def _review_state(backend: Backend, edit: Update) -> None:
+    if backend.kind is Kind.NIC:
+        raise Refused(
+            f"{edit.pool.ref} is NIC-based, and lbctl cannot set the admin state of a NIC member.",
+            "Set it in the portal, or use `lbctl detach` and `lbctl attach`.",
+        )
+    if edit.state not in (None, State.ACTIVE, State.DRAINING):
+        raise Refused(f"Azure has no {edit.state} members.", "Use `lbctl drain` or `lbctl detach`.")
+    if edit.state is State.DRAINING and not backend.heeds_admin_state:
+        raise Refused(
+            f"Azure drains only on rules with a probe, and {edit.pool.ref} is not fully probed.",
+            "Give each of its rules a probe, or use `lbctl detach` and `lbctl attach`.",
+        )
+
+
+def _side_effects(backend: Backend, edit: MemberEdit) -> Iterator[str]:
+    pool = backend.pool.properties
+    if isinstance(edit, Remove):
+        if backend.rules and Can.DRAIN not in edit.pool.can:
+            yield "Azure may reset the member's open connections as it leaves."
+        translates = any(not rule.properties.disable_outbound_snat for rule in backend.rules)
+        if pool.outbound_rules or (backend.is_public and translates):
+            yield "This pool may be the member's only route to the internet."
+    if pool.inbound_nat_rules and isinstance(edit, Add):
+        yield "The pool's inbound NAT rule gives the new member a frontend port of its own."
+    if pool.inbound_nat_rules and isinstance(edit, Update) and edit.state is State.DRAINING:
+        yield "The pool's inbound NAT rule still reaches a drained member."
+
+
+def _review_http(check: Check) -> None:
+    if not (check.path or "").startswith("/"):
+        raise BadInput(
+            f"An {check.protocol} probe needs a path that starts with a slash.",
+            "Give one, such as --path /healthz.",
+        )
+    if check.protocol == "http" and check.port in _NOT_FOR_HTTP:
+        raise BadInput(
+            f"Azure does not allow an http probe on port {check.port}.",
+            "Give another --port, or --protocol tcp.",
+        )
+
+
+def _require_whole(field: str, value: float | None, least: int, most: int | None) -> None:
+    if value is None or value % 1 or not least <= value <= (most or value):
+        bounds = f"from {least} to {most}" if most else f"of at least {least}"
+        raise BadInput(
+            f"An Azure probe's {field} cannot be {value or 0:g}.",
+            f"Give a whole number {bounds}.",
+        )

@@ -1,0 +1,101 @@
+"""Bearer tokens for a login, renewed before they run out."""
+
+import asyncio
+import logging
+import re
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lbctl.core.errors import BadInput, ProviderError
+from lbctl.providers.azure.account import SIGN_IN, Account, Method
+
+if TYPE_CHECKING:
+    from azure.core.credentials import AccessToken, TokenCredential
+
+RENEW_BEFORE = 120  # seconds ahead of expiry; the Azure CLI renews its own at 300
+SIGN_IN_TIMEOUT = 30
+_SIGN_IN_ERROR = re.compile(r"AADSTS\d+[^\r\n]{0,300}")
+
+# These libraries would otherwise print their failures, with whatever the replies held.
+for _library in ("azure", "msal"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+class Tokens:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._login = account.login
+        self._token: AccessToken | None = None
+        self._renewing = asyncio.Lock()
+
+    async def current(self) -> str:
+        if self._login.method is Method.TOKEN:
+            return self._login.proof
+        async with self._renewing:
+            if not self._token or self._token.expires_on - time.time() < RENEW_BEFORE:
+                self._token = await asyncio.to_thread(self._sign_in)
+            return self._token.token
+
+    def _sign_in(self) -> "AccessToken":
+        from azure.core.exceptions import AzureError
+        from azure.identity import CredentialUnavailableError
+
+        method = self._login.method
+        try:
+            # Asked for by endpoint, so that a token is good only where it is sent.
+            return self._credential().get_token(f"{self._account.endpoint}/.default")
+        except CredentialUnavailableError:
+            raise BadInput(f"Cannot sign in to Azure: {method} is unavailable.", SIGN_IN) from None
+        except AzureError as error:
+            # Only the sign-in service's own verdict is shown: the rest may quote a token.
+            verdict = _SIGN_IN_ERROR.search(str(error).replace(self._login.proof or "\0", "***"))
+            reason = verdict[0] if verdict else "no token came back."
+            raise ProviderError(
+                f"Signing in to Azure with {method} failed: {reason}",
+                f"Check the network and the credentials. {SIGN_IN}",
+            ) from None
+        except OSError as error:
+            raise BadInput(f"Cannot read {method}: {error.strerror}.", SIGN_IN) from None
+        except (ValueError, TypeError):
+            raise BadInput(
+                f"Cannot sign in to Azure: {method}, its tenant id or its authority is malformed.",
+                SIGN_IN,
+            ) from None
+
+    def _credential(self) -> "TokenCredential":
+        # Never DefaultAzureCredential, which asks the metadata address without being told to.
+        from azure import identity
+
+        login = self._login
+        patience: dict[str, Any] = {
+            "retry_total": 2,
+            "connection_timeout": SIGN_IN_TIMEOUT,
+            "read_timeout": SIGN_IN_TIMEOUT,
+        }
+        # Discovery would ask the public cloud's login host about any other authority.
+        options = patience | {
+            "authority": self._account.authority,
+            "disable_instance_discovery": True,
+        }
+        who = (login.tenant, login.client)
+        match login.method:
+            case Method.CLI:
+                return identity.AzureCliCredential(
+                    subscription=self._account.subscription, process_timeout=SIGN_IN_TIMEOUT
+                )
+            case Method.MANAGED_IDENTITY:
+                return identity.ManagedIdentityCredential(
+                    client_id=login.client or None, **patience
+                )
+            case Method.SECRET:
+                return identity.ClientSecretCredential(*who, login.proof, **options)
+            case Method.CERTIFICATE:
+                password = login.password or None
+                return identity.CertificateCredential(
+                    *who, login.proof, password=password, **options
+                )
+        assertion = login.proof
+        if login.method is Method.ASSERTION_FILE:
+            assertion = Path(login.proof).read_text(encoding="utf-8-sig").strip()
+        return identity.ClientAssertionCredential(*who, lambda: assertion, **options)
