@@ -30,6 +30,7 @@ class LinodeProvider(LinodeCloner):
     def __init__(self, api: LinodeApi) -> None:
         super().__init__(api)
         self._balancers: dict[str, wire.NodeBalancer] = {}
+        self._config_ids: dict[str, list[int]] = {}
         self._subnets: dict[str, dict[int, int]] = {}
 
     async def balancers(self) -> list[BalancerRef]:
@@ -38,6 +39,7 @@ class LinodeProvider(LinodeCloner):
         except NotFound as error:
             raise ProviderError(error.message, ENDPOINT_FIX) from None
         self._balancers = {str(balancer.id): balancer for balancer in found}
+        self._config_ids.clear()
         return [BalancerRef(self._api.wiring.context, str(b.id), b.label, b.region) for b in found]
 
     async def read(self, ref: BalancerRef) -> Balancer:
@@ -45,9 +47,10 @@ class LinodeProvider(LinodeCloner):
         if not (balancer := self._balancers.get(ref.id)):
             balancer = self._balancers[ref.id] = await self._api.get(path, wire.NodeBalancer)
         try:
-            configs = await self._configs(path)
-        except NotFound:  # one may have been deleted between its listing and that of its nodes
-            configs = await self._configs(path)
+            configs = await self._configs(ref)
+        except NotFound:  # one may have been deleted since they were listed
+            self._config_ids.pop(ref.id, None)
+            configs = await self._configs(ref)
         kinds = networks.kinds(balancer, (node for _, nodes in configs for node in nodes))
         if "vpc" in kinds and ref.id not in self._subnets:
             vpcs = await self._api.every(f"{path}/vpcs", wire.VpcConfig)
@@ -99,11 +102,16 @@ class LinodeProvider(LinodeCloner):
     async def aclose(self) -> None:
         await self._api.aclose()
 
-    async def _configs(self, path: str) -> list[tuple[wire.Config, list[wire.Node]]]:
-        configs = await self._api.every(f"{path}/configs", wire.Config)
-        nodes = await together(
-            self._api.every(f"{path}/configs/{config.id}/nodes", wire.Node) for config in configs
-        )
+    async def _configs(self, ref: BalancerRef) -> list[tuple[wire.Config, list[wire.Node]]]:
+        """List calls are scarce, so configs are listed once for each listing of the balancers."""
+        path = f"{_path(ref)}/configs"
+        if ids := self._config_ids.get(ref.id):
+            await self._api.lists.pace(len(ids))
+            configs = await together(self._api.get(f"{path}/{id}", wire.Config) for id in ids)
+        else:
+            configs = await self._api.every(path, wire.Config)
+            self._config_ids[ref.id] = [config.id for config in configs]
+        nodes = await together(self._api.every(f"{path}/{c.id}/nodes", wire.Node) for c in configs)
         return list(zip(configs, nodes, strict=True))
 
     async def _send(self, reading: Reading, edit: Edit) -> None:

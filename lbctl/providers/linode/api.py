@@ -33,7 +33,7 @@ class LinodeApi(Api):
             "firewall:read_write and events:read_only."
         )
         self._token = login.token
-        self._lists = Quota(200, 60)
+        self.lists = Quota(200, 60)
         self._clones = Quota(20, 15)
         self._others = Quota(1600, 60)
 
@@ -99,7 +99,7 @@ class LinodeApi(Api):
 
     def _quota(self, request: httpx.Request) -> Quota:
         if "page" in request.url.params:
-            return self._lists
+            return self.lists
         return self._clones if request.url.path.endswith("/clone") else self._others
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from lbctl.core.errors import BadInput, Refused
+from lbctl.core.errors import BadInput, ProviderError, Refused
 from lbctl.core.model import Check
 from lbctl.providers.linode import wire
 
@@ -29,12 +29,14 @@ def read(config: wire.Config) -> Check:
         window=(config.check_attempts or 1) * max(interval, timeout) + timeout,
         usable=kind != "none",
         ignored={} if config.is_udp else NO_PORT,
-        extra={"kind": kind},
+        extra={"kind": kind, "interval": config.check_interval},
     )
 
 
 def review(before: Check, check: Check) -> str | None:
     """The API judges the merged values, so a field that is not changed can be at fault too."""
+    if check.extra != before.extra:
+        return None  # an earlier check is being put back, as far as `changes` can
     if check.protocol not in KINDS and check.protocol != before.protocol:
         raise Refused(
             f"Linode has no {check.protocol} health check.", "Use --protocol tcp, http or none."
@@ -61,7 +63,12 @@ def changes(before: Check, check: Check) -> dict[str, Any]:
     if not _ends_before_next(check):
         # An old config can hold timings that are refused today. The rest can still be put back.
         del new["check_interval"], new["check_timeout"]
-    return {key: value for key, value in new.items() if value not in (None, old[key])}
+    if body := {key: value for key, value in new.items() if value not in (None, old[key])}:
+        return body
+    raise ProviderError(
+        "Linode no longer takes the check's earlier interval. The other fields are as they were.",
+        "Keep the present interval and timeout, or set others with `lbctl health-check`.",
+    )
 
 
 def _review_numbers(check: Check) -> None:

@@ -169,7 +169,8 @@ class LinodeCloner:
                     return
                 if event.status in ("failed", "canceled"):
                     raise ProviderError(f"Linode reports the copy of the disks as {event.status}.")
-                raise Busy(f"Linode is copying the disks ({event.percent_complete or 0}%).")
+                done = (event.percent_complete or 0) // 25 * 25  # each new message is a line
+                raise Busy(f"Linode is copying the disks ({done}%).")
         raise Busy("Linode has not begun to copy the disks.")
 
     async def _copy_firewalls(self, order: CloneOrder, clone: wire.Linode) -> None:

@@ -17,10 +17,12 @@ class Quota:
 
     def __init__(self, requests: int, seconds: float) -> None:
         self._window = Window(requests, seconds)
+        self._requests = requests
         self._seconds = seconds
         self._in_flight = 0
         self._remaining = 0
         self._renewal = float("-inf")  # when `_remaining` stops being true
+        self._next_paced = float("-inf")
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -33,6 +35,15 @@ class Quota:
                 yield
             finally:
                 self._in_flight -= 1
+
+    async def pace(self, requests: int) -> None:
+        """Once half is spent, make the rest last: running out would stall a rollback too."""
+        left = self._renewal - now()
+        if left > 0 and self._remaining < self._requests / 2:
+            turn = max(self._next_paced, now())
+            share = requests / max(self._remaining, 1)
+            self._next_paced = min(turn + left * share, self._renewal)
+            await asyncio.sleep(turn - now())
 
     def note(self, response: httpx.Response) -> None:
         header = response.headers.get("X-RateLimit-Remaining", "")

@@ -265,7 +265,7 @@ def test_the_recorded_clone_is_followed_to_its_end_before_it_is_booted(fresh, re
         "POST .*/devices": rows(".*/devices")[0],
         "POST .*/boot": rows(".*/boot")[0],
     }
-    for replay.replies["GET /account/events"], progress in zip(copying, ("0%", "55%"), strict=True):
+    for replay.replies["GET /account/events"], progress in zip(copying, ("0%", "50%"), strict=True):
         advance(progress)
     assert [r.method for r in replay.requests if r.method != "GET"] == ["POST"]
     for key in ("region", "backups_enabled", "metadata"):
