@@ -32,7 +32,9 @@ ON_CHANGES = (
     click.option("-y", "--yes", is_flag=True, help="Do not ask."),
     click.option("--dry-run", is_flag=True, help="Show the plan and write nothing."),
     timeout_option,
-    click.option("--drain", type=DURATION, help="The time that open connections get."),
+    click.option(
+        "--drain", type=DURATION, envvar="LBCTL_DRAIN", help="The time that open connections get."
+    ),
     min_healthy_option,
     click.option("--probe", type=PROBE, help="Test a member first; takes {address} and {port}."),
     click.option("--no-wait", is_flag=True, help="Skip the health waits that nothing depends on."),

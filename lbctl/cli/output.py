@@ -33,7 +33,7 @@ class Stream:
     """Lines for people. Nothing is wrapped here, so that a command can be copied whole."""
 
     def __init__(self, file: TextIO) -> None:
-        self._file = file
+        self.file = file
         if isinstance(file, io.TextIOWrapper):
             file.reconfigure(errors="backslashreplace")
 
@@ -41,11 +41,11 @@ class Stream:
     def console(self) -> "Console":
         from rich.console import Console
 
-        return Console(file=self._file, markup=False, emoji=False, highlight=False)
+        return Console(file=self.file, markup=False, emoji=False, highlight=False)
 
     @property
     def is_terminal(self) -> bool:
-        return self._file.isatty()
+        return self.file.isatty()
 
     @property
     def width(self) -> int:
@@ -57,8 +57,8 @@ class Stream:
     def print_all(self, lines: Iterable[Line]) -> None:
         if not self.is_terminal:
             texts = ("".join(text for text, _ in spans(line)).rstrip() for line in lines)
-            self._file.write("".join(f"{text}\n" for text in texts))
-            self._file.flush()
+            self.file.write("".join(f"{text}\n" for text in texts))
+            self.file.flush()
             return
         from rich.text import Text
 

@@ -68,12 +68,16 @@ class Replacement:
         if not self.clone:
             return replace_instance(title, fleet, old, new, delete)
         if old.instance is None:
-            raise BadInput(f"{old.name} no longer exists.", "Only a live instance can be cloned.")
+            # An earlier run may have done all of it, in which case its clone is in place.
+            clones = fleet.directory.named(self._clone_name(old.name))
+            if self.rebind and len(clones) == 1:
+                return replace_instance(title, fleet, old, Subject.of(clones[0]))
+            raise BadInput(f"{old.name} is no live instance.", "Only a live one can be cloned.")
         create = await self._creation(app, fleet, old.instance)
         return clone_instance(title, fleet, old.instance, create, self.rebind, delete)
 
     async def _creation(self, app: App, fleet: Fleet, old: Instance) -> Create:
-        name = (self.name or clone_name(old.name)).strip()
+        name = self._clone_name(old.name)
         if any(instance.name.casefold() == name.casefold() for instance in fleet.directory):
             use_it = fleet.command("replace-instance", old.name, name, "--rebind")
             resumable = (run for run in fleet.runs if any(c.name == name for c in run.goal.changes))
@@ -104,6 +108,9 @@ class Replacement:
         return Delete(
             context=site.context, name=old.name, instance=old.instance.id, remarks=remarks
         )
+
+    def _clone_name(self, old: str) -> str:
+        return (self.name or clone_name(old)).strip()
 
     def _words(self) -> list[str]:
         valued = {"--type": self.type, "--name": self.name, "--user-data": self.user_data}

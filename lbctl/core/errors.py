@@ -19,9 +19,13 @@ class CheckFailed(LbctlError):
 
 
 class BadInput(LbctlError):
-    """An argument or a file is wrong, or credentials are missing."""
+    """An argument or a file is wrong."""
 
     exit_code = 2
+
+
+class MissingCredentials(BadInput):
+    pass
 
 
 class ProviderError(LbctlError):

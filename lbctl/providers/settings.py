@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from msgspec import Struct
 
-from lbctl.core.errors import BadInput
+from lbctl.core.errors import MissingCredentials
 from lbctl.core.model import Can
 from lbctl.core.provider import Provider
 
@@ -37,7 +37,7 @@ class ProviderSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_def
         return False
 
     def connect(self, wiring: Wiring) -> Provider:
-        """Find the credentials, or raise BadInput saying where to put them. Makes no call."""
+        """Find the credentials, or raise MissingCredentials. Makes no call."""
         raise NotImplementedError
 
 
@@ -50,7 +50,7 @@ def token_from(variable: str) -> str:
     """The secret in the variable that a context's `token_env` names."""
     if token := first_env(variable):
         return token
-    raise BadInput(
+    raise MissingCredentials(
         f"The variable {variable}, which the context's token_env names, is not set.",
         f"Export {variable} with the key or token.",
     )

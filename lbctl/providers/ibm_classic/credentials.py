@@ -4,7 +4,7 @@ import configparser
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lbctl.core.errors import BadInput
+from lbctl.core.errors import BadInput, MissingCredentials
 from lbctl.providers.settings import first_env, token_from
 
 ENDPOINT = "https://api.softlayer.com/rest/v3.1"
@@ -49,7 +49,7 @@ def find_credentials(
     for variable in IAM_VARIABLES:
         if iam_key := first_env(variable):
             return Credentials(IAM_USERNAME, iam_key, endpoint, variable)
-    raise BadInput("No IBM Cloud classic credentials were found.", WHERE)
+    raise MissingCredentials("No IBM Cloud classic credentials were found.", WHERE)
 
 
 def has_credentials() -> bool:

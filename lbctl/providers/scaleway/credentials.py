@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from lbctl.core.errors import BadInput
+from lbctl.core.errors import BadInput, MissingCredentials
 from lbctl.core.text import listed
 from lbctl.providers.settings import first_env, token_from
 
@@ -50,7 +50,7 @@ def find_credentials(token_env: str | None, profile: str | None) -> Credentials:
         raise BadInput(
             f"The Scaleway profile {profile} has no secret key.", f"Set its secret_key in {path}."
         )
-    raise BadInput(
+    raise MissingCredentials(
         "No Scaleway secret key was found.",
         f"Export SCW_SECRET_KEY, or set secret_key in {path} (`scw init` does).",
     )

@@ -1,0 +1,100 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lbctl.cli.options import reads
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@reads("add", "contexts")
+@click.argument("name")
+@click.option("--provider", required=True, metavar="NAME", help="Such as scaleway or haproxy.")
+@click.option(
+    "--endpoint", metavar="URL", help="The API; HAProxy: unix:///PATH or tcp://HOST:PORT."
+)
+@click.option("--token-env", metavar="VARIABLE", help="The variable that holds the key or token.")
+@click.option("--zone", "zones", multiple=True, metavar="ZONE", help="Scaleway; repeatable.")
+@click.option("--username", metavar="NAME", help="IBM classic.")
+@click.option("--subscription", metavar="ID", help="Azure.")
+@click.option("--managed-identity", is_flag=True, help="Azure: sign in as this machine.")
+@click.option("--region", metavar="NAME", help="AWS.")
+@click.option("--profile", metavar="NAME", help="AWS, Scaleway.")
+def add(app: App, /, name: str, provider: str, **keys: Any) -> None:
+    """Add a context. The first one becomes the default.
+
+    Without --token-env, it uses the credentials that the vendor's own CLI would.
+
+    Exit 0 means that the config holds it.
+
+    \b
+    Examples:
+      lbctl context add prod --provider scaleway --token-env PROD_SCW_KEY
+      lbctl context add edge --provider haproxy --endpoint unix:///run/haproxy/admin.sock
+    """
+    from lbctl.cli.setup import add_context
+
+    add_context(app, name, provider, keys)
+
+
+@reads("list", "contexts")
+def list_(app: App) -> None:
+    """List the contexts, marking the default with *.
+
+    Exit 0 means that the config is valid.
+
+    \b
+    Example:
+      lbctl context list
+    """
+    from lbctl.cli.setup import list_contexts
+
+    list_contexts(app)
+
+
+@reads("use", "contexts")
+@click.argument("name")
+def use(app: App, name: str) -> None:
+    """Make a context the default.
+
+    Exit 0 means that commands now use it, unless -c or LBCTL_CONTEXT names another.
+
+    \b
+    Example:
+      lbctl context use prod
+    """
+    from lbctl.cli.setup import use_context
+
+    use_context(app, name)
+
+
+@reads("remove", "contexts")
+@click.argument("name")
+def remove(app: App, name: str) -> None:
+    """Remove a context from the config.
+
+    Exit 0 means that it is gone. Nothing changes at its provider.
+
+    \b
+    Example:
+      lbctl context remove staging
+    """
+    from lbctl.cli.setup import remove_context
+
+    remove_context(app, name)
+
+
+@click.group("context", commands=[add, list_, use, remove])
+def command() -> None:
+    """Manage contexts: the accounts and HAProxy processes that lbctl talks to.
+
+    With none configured, each vendor's own variables and files yield a context named for the
+    provider. Exit 0 means that the config is as asked.
+
+    \b
+    Example:
+      lbctl context add prod --provider linode
+    """

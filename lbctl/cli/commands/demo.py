@@ -1,0 +1,25 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from lbctl.cli.options import reads
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@reads("demo", "commands")
+def command(app: App) -> None:
+    """Watch lbctl mend a simulated fleet on four emulated clouds. Needs no account.
+
+    Exit 0 means that every command in the tour did what it should.
+
+    \b
+    Example:
+      lbctl demo
+    """
+    from lbctl.cli.tour import run_demo
+
+    run_demo(app)

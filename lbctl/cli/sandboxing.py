@@ -1,0 +1,129 @@
+"""Starting the emulated clouds, with a config and state of their own for lbctl."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from shlex import quote
+
+from lbctl.cli.app import App, Flags
+from lbctl.cli.output import Line
+from lbctl.cli.views.layout import columns
+from lbctl.core.errors import BadInput
+from lbctl.polling import together
+from lbctl.sandbox.loopback import serve
+from lbctl.sandbox.scenes import MANIFEST, Scene, Stage
+from lbctl.store.config import Config, save_config
+
+TOKEN_VARIABLE = "LBCTL_SANDBOX_TOKEN"
+
+
+@dataclass
+class Sandbox:
+    scenes: Sequence[Scene]
+    endpoints: Mapping[str, str]  # by context
+    environment: Mapping[str, str]
+    manifest: Path
+
+
+@contextmanager
+def started() -> Iterator[Sandbox]:
+    """While it lasts, this process and its children see the sandbox's contexts and no others."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lbctl-sandbox-")))
+        stage = Stage()
+        contexts = {
+            cloud.provider: {"provider": cloud.provider, "token_env": TOKEN_VARIABLE}
+            | cloud.context(stack.enter_context(serve(cloud.app)))
+            for cloud in (scene.cloud for scene in stage.scenes)
+        }
+        save_config(folder / "config.toml", Config(default_context="scaleway", contexts=contexts))
+        manifest = folder / "lbctl.toml"
+        manifest.write_text(MANIFEST, encoding="utf-8")
+        environment = {
+            "LBCTL_CONFIG": str(folder / "config.toml"),
+            "LBCTL_STATE_DIR": str(folder / "state"),
+            "LBCTL_CONTEXT": "",
+            "LBCTL_DRAIN": "1s",
+            "LBCTL_SANDBOX_MANIFEST": str(manifest),
+            TOKEN_VARIABLE: stage.scenes[0].cloud.token,
+        }
+        stack.enter_context(_exported(environment))
+        # As for an operator who has used lbctl before: it has seen the fleet in good order.
+        App(Flags(), None, ()).invoke(lambda app: app.run(_look_around(app)))
+        stage.go_wrong()
+        endpoints = {name: keys["endpoint"] for name, keys in contexts.items()}
+        yield Sandbox(stage.scenes, endpoints, environment, manifest)
+
+
+def run_sandbox(app: App, argv: Sequence[str]) -> None:
+    output = app.output
+    output.document = None  # stdout belongs to the command that runs inside
+    # SIGTERM ends it as Ctrl-C does, so that its folder is removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with started() as sandbox:
+        if argv:
+            app.exit_code = _run(argv)
+        elif app.is_interactive and not output.as_json:
+            output.err.print_all(_welcome(sandbox))
+            output.err.print("", "Try `lbctl list`, then `lbctl doctor`. Leave with `exit`.")
+            _run([os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh"])
+            output.err.print("The sandbox is gone. lbctl uses your own contexts again.")
+        else:
+            with suppress(KeyboardInterrupt):
+                output.err.print_all(_welcome(sandbox))
+                _announce(app, sandbox)
+                while True:
+                    time.sleep(3600)
+
+
+def _announce(app: App, sandbox: Sandbox) -> None:
+    if app.output.as_json:
+        app.output.emit({"environment": sandbox.environment, "endpoints": sandbox.endpoints})
+    else:
+        exports = (f"export {name}={quote(value)}" for name, value in sandbox.environment.items())
+        app.output.out.print_all(exports)
+
+
+def _welcome(sandbox: Sandbox) -> Iterator[Line]:
+    yield ("Four emulated clouds are running on loopback. Everything in them is simulated.", "bold")
+    for scene in sandbox.scenes:
+        name = scene.cloud.provider
+        yield ""
+        yield from columns([[(f"-c {name}", "cyan"), (sandbox.endpoints[name], "dim")]])
+        yield f"  {scene.story}"
+
+
+def _run(argv: Sequence[str]) -> int:
+    # An lbctl that was started by its path should be found by its name in there too.
+    path = os.pathsep.join([str(Path(sys.argv[0]).absolute().parent), *os.get_exec_path()])
+    try:
+        child = subprocess.Popen(argv, env=os.environ | {"PATH": path})
+    except OSError as error:
+        raise BadInput(f"Cannot run {argv[0]!r}: {error.strerror}.", "Check its name.") from None
+    # The child gets Ctrl-C itself, and may need the clouds in order to stop cleanly.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    code = child.wait()
+    return code if code >= 0 else 128 - code
+
+
+async def _look_around(app: App) -> None:
+    await together(map(app.observe, app.contexts.all))
+
+
+@contextmanager
+def _exported(environment: Mapping[str, str]) -> Iterator[None]:
+    earlier = dict(os.environ)
+    os.environ.update(environment)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(earlier)
