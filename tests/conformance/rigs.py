@@ -1,0 +1,164 @@
+"""Every provider behind one face: a pool of healthy members, and a spare instance beside it."""
+
+import os
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import pytest
+
+from lbctl import providers
+from lbctl.core.model import Can
+from lbctl.sandbox.azure import AzureEmulator
+from lbctl.sandbox.ibm_classic import IbmClassicEmulator
+from lbctl.sandbox.linode import LinodeEmulator
+from lbctl.sandbox.scaleway import ScalewayEmulator
+from tests.providers.aws.emulator import AwsEmulator
+from tests.providers.aws.rig import MotoRig
+from tests.providers.haproxy.rig import HaproxyRig
+from tests.support.shop import Shop
+
+# Read before any test empties the environment.
+AMBIENT = dict(os.environ)
+LIVE = {key: AMBIENT.get(f"LBCTL_LIVE_{key.upper()}") for key in ("provider", "pool", "spare")}
+
+
+class Rig:
+    """`old` is a member's name. `spare` is the argument for a non-member, named `new`."""
+
+    old, new, spare, sick = "web-1", "web-4", "web-4", "web-5"
+    patience = ()  # options that keep a real wait short
+    giving_up = ("--timeout", "2m")
+
+    def run(self, *arguments):
+        return self.lbctl(*arguments, "--yes", "--json", *self.patience)
+
+
+class Emulated(Rig):
+    def __init__(self, lbctl, emulator, **pool_options):
+        self.lbctl = lbctl
+        self.cloud = lbctl.emulate(emulator)
+        self.shop = Shop(self.cloud, **pool_options)
+        self.pool, self.members = self.shop.label, self.shop.members
+        self.cloud.set_broken(self.cloud.add_server(self.sick))
+
+    def writes(self):
+        return sum(call.status < 300 for call in self.cloud.writes)
+
+    def check_path(self):
+        return self.shop.pool.checks[0].path
+
+    def lose_reply(self):
+        self.lbctl.network.replies_to_lose = 1
+
+
+class Real(Rig):
+    patience = ("--drain", "500ms")
+    giving_up = ("--timeout", "2s")
+
+    def __init__(self, server):
+        self.lbctl, self._server = server.lbctl, server
+        members = [f"web-{number}" for number in (1, 2, 3)]
+        for name in members:
+            server.server(name)
+        self.spare = server.server(self.new)
+        if isinstance(server, HaproxyRig):
+            self.sick = server.server(self.sick, healthy=False)
+        self.pool = server.pool(*members)
+
+    def __getattr__(self, name):
+        return getattr(self._server, name)
+
+
+class Live(Rig):
+    """A scratch pool in a real account, seen only through lbctl."""
+
+    def __init__(self, lbctl):
+        self.lbctl, self.pool = lbctl, LIVE["pool"]
+        self.new = self.spare = LIVE["spare"]
+        self.old = min(self.members())
+
+    def members(self):
+        [balancer] = self.lbctl("list", self.pool, "--json").expect(0).json["load_balancers"]
+        return {member["instance"]: member["state"] for member in balancer["pools"][0]["members"]}
+
+    def check_path(self):
+        return self.lbctl("health-check", self.pool, "--json").expect(0).json["checks"][0]["path"]
+
+    def writes(self):
+        runs = self.lbctl("history", "--json").json["runs"]
+        steps = (step for run in runs for step in run["steps"] if step["status"] == "done")
+        return sum(not step["action"].startswith(("wait", "watch")) for step in steps)
+
+    def restore(self):
+        for run in self.lbctl("history", "--json").json["runs"]:
+            self.lbctl("undo", run["id"], "--yes").expect(0)
+
+
+@dataclass
+class Target:
+    """Where scenarios run. `unmet` are declared abilities whose condition this pool lacks."""
+
+    name: str
+    provider: str
+    start: object
+    stages: set = field(default_factory=set)  # the troubles that it can put on
+    unmet: set = field(default_factory=set)
+
+    @property
+    def offers(self):
+        declared = providers.settings_type(self.provider).can
+        return set(declared) - self.unmet | self.stages
+
+
+def emulated(name, emulator, unmet=(), **pool_options):
+    @contextmanager
+    def start(request):
+        yield Emulated(request.getfixturevalue("lbctl"), emulator, **pool_options)
+
+    stages = {"sickness", "lost replies", "throttling", "pages"}
+    return Target(name, emulator.provider, start, stages, set(unmet))
+
+
+def real(name, provider, rig, **facts):
+    @contextmanager
+    def start(request):
+        with rig(request.getfixturevalue("real_lbctl")) as server:
+            yield Real(server)
+
+    return Target(name, provider, start, **facts)
+
+
+@contextmanager
+def start_live(request):
+    if not all(LIVE.values()):
+        pytest.skip("the live-account suite is opt-in: see docs/testing.md")
+    patch, state = request.getfixturevalue("monkeypatch"), os.environ["LBCTL_STATE_DIR"]
+    patch.delenv("LBCTL_CONFIG")
+    for name, value in (AMBIENT | {"LBCTL_STATE_DIR": state}).items():
+        patch.setenv(name, value)
+    rig = Live(request.getfixturevalue("real_lbctl"))
+    try:
+        yield rig
+    finally:
+        rig.restore()
+
+
+TARGETS = [
+    emulated("scaleway", ScalewayEmulator),
+    emulated("ibm-weighted", IbmClassicEmulator),
+    emulated("ibm", IbmClassicEmulator, {Can.DRAIN, Can.HOLD, Can.WEIGH}, algorithm="ROUNDROBIN"),
+    emulated("linode", LinodeEmulator),
+    emulated("azure-nic", AzureEmulator, {Can.DRAIN}),
+    emulated("azure-ip", AzureEmulator, kind="ip"),
+    emulated("aws", AwsEmulator),
+    emulated("aws-ip", AwsEmulator, target_type="ip"),
+    real("moto", "aws", MotoRig),
+    real(
+        "haproxy",
+        "haproxy",
+        HaproxyRig,
+        stages={"sickness", "lost replies"},
+        unmet={Can.EDIT_CHECK},
+    ),
+    Target("live", LIVE["provider"] or "scaleway", start_live),
+]
