@@ -15,13 +15,12 @@ from shlex import quote
 from lbctl.cli.app import App, Flags
 from lbctl.cli.output import Line
 from lbctl.cli.views.layout import columns
-from lbctl.core.errors import BadInput
+from lbctl.core.errors import BadInput, ProviderError
 from lbctl.polling import together
+from lbctl.sandbox.emulator import Emulator
 from lbctl.sandbox.loopback import serve
 from lbctl.sandbox.scenes import MANIFEST, Scene, Stage
 from lbctl.store.config import Config, save_config
-
-TOKEN_VARIABLE = "LBCTL_SANDBOX_TOKEN"
 
 
 @dataclass
@@ -39,7 +38,7 @@ def started() -> Iterator[Sandbox]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lbctl-sandbox-")))
         stage = Stage()
         contexts = {
-            cloud.provider: {"provider": cloud.provider, "token_env": TOKEN_VARIABLE}
+            cloud.provider: {"provider": cloud.provider, "token_env": _token_variable(cloud)}
             | cloud.context(stack.enter_context(serve(cloud.app)))
             for cloud in (scene.cloud for scene in stage.scenes)
         }
@@ -52,11 +51,12 @@ def started() -> Iterator[Sandbox]:
             "LBCTL_CONTEXT": "",
             "LBCTL_DRAIN": "1s",
             "LBCTL_SANDBOX_MANIFEST": str(manifest),
-            TOKEN_VARIABLE: stage.scenes[0].cloud.token,
+            **{_token_variable(scene.cloud): scene.cloud.token for scene in stage.scenes},
         }
         stack.enter_context(_exported(environment))
         # As for an operator who has used lbctl before: it has seen the fleet in good order.
-        App(Flags(), None, ()).invoke(lambda app: app.run(_look_around(app)))
+        if App(Flags(), None, ()).invoke(lambda app: app.run(_look_around(app))):
+            raise ProviderError("The sandbox did not start.", "The error above says why.")
         stage.go_wrong()
         endpoints = {name: keys["endpoint"] for name, keys in contexts.items()}
         yield Sandbox(stage.scenes, endpoints, environment, manifest)
@@ -81,6 +81,10 @@ def run_sandbox(app: App, argv: Sequence[str]) -> None:
                 _announce(app, sandbox)
                 while True:
                     time.sleep(3600)
+
+
+def _token_variable(cloud: Emulator) -> str:
+    return f"LBCTL_SANDBOX_{cloud.provider.upper().replace('-', '_')}_TOKEN"
 
 
 def _announce(app: App, sandbox: Sandbox) -> None:

@@ -2,8 +2,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import click
-
 from lbctl.cli.options import reads
 
 if TYPE_CHECKING:

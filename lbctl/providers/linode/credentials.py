@@ -4,7 +4,7 @@ import configparser
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lbctl.core.errors import BadInput
+from lbctl.core.errors import BadInput, MissingCredentials
 from lbctl.providers.settings import first_env, token_from
 
 HOST = "api.linode.com"
@@ -23,7 +23,7 @@ def find(token_env: str | None) -> Login:
         return Login(token_from(token_env), token_env)
     if login := discover():
         return login
-    raise BadInput(
+    raise MissingCredentials(
         "No Linode token was found.",
         "Export LINODE_TOKEN, run `linode-cli configure`, or name a variable in the context's "
         "token_env.",
