@@ -36,7 +36,7 @@ class ServerOptions:
         """Whether a new server gets a health check: it does unless all its peers go without."""
         peers = backend.servers.values()
         asked = "check" in self._words.get(backend.name, ())
-        return asked or not peers or any(peer.has_check or peer.tracked for peer in peers)
+        return asked or not peers or any(peer.checked for peer in peers)
 
     def interval(self, backend: Backend) -> float:
         """The time between checks. HAProxy does not tell it, so the context's word is taken."""
@@ -56,7 +56,7 @@ class ServerOptions:
             values["weight"] = edit.weight
         flags = {
             "check": edit.extra.get("check", self.checks(backend)),
-            "backup": edit.extra.get("backup") or edit.state is State.BACKUP,
+            "backup": edit.extra.get("backup") or State.BACKUP in (edit.state, edit.serves),
         }
         return [
             *(flag for flag, wanted in flags.items() if wanted and flag not in words),
@@ -80,7 +80,7 @@ def remember(server: Server) -> dict[str, Any]:
     options = {key: value for key, value in _numbers(server).items() if value}
     address = {"addr": server.check_address} if canonical_ip(server.check_address) else {}
     return {
-        "check": server.has_check or bool(server.tracked),
+        "check": server.checked,
         "backup": server.backup,
         "ssl": server.ssl > 0,
         "options": options | address,

@@ -74,10 +74,8 @@ class RuntimeApi:
             reply = await self._exchange(self._to_worker + line)
         if reply.startswith("Permission denied"):
             raise Rejected(line, reply.strip())
-        if reply.startswith("HTTP/"):
-            raise self.not_haproxy()
         if not reply.endswith("\n\n"):  # half a list must not read as a shorter one
-            raise self._no_answer("the reply was cut short")
+            raise self._no_answer("the reply was cut short, or is another program's")
         return reply.strip()
 
     async def _exchange(self, line: str) -> str:

@@ -55,6 +55,7 @@ def pool(
         drain_time=DRAIN_TIME,
         port=shared(server.port for server in servers),
         weight=mode([server.weight for server in servers if server.weight] or [1]),
+        self_gating=checked,
         findings=(_runtime_only(ref), *(_partly_checked(ref, servers) if checked else ())),
     )
 
@@ -89,12 +90,13 @@ def _member(server: Server, snapshot: Snapshot) -> Member:
         weight=server.weight,
         connections=server.sessions + server.queued,
         verdicts={CHECK: _verdict(server, snapshot)},
+        checked=server.checked,
         extra=remember(server),
     )
 
 
 def _verdict(server: Server, snapshot: Snapshot) -> Verdict:
-    if not server.has_check and not server.tracked:
+    if not server.checked:
         return Verdict(Health.UNKNOWN, "no health check on this server", final=True)
     if server.in_maintenance or server.status.startswith("MAINT"):
         return Verdict(Health.UNKNOWN, "not checked while in maintenance")
@@ -151,7 +153,7 @@ def _runtime_only(ref: PoolRef) -> Finding:
 
 
 def _partly_checked(ref: PoolRef, servers: Iterable[Server]) -> list[Finding]:
-    names = [server.name for server in servers if not server.has_check and not server.tracked]
+    names = [server.name for server in servers if not server.checked]
     message = (
         f"HAProxy does not check {listed(names)}, and sends traffic there even when it fails. "
         "lbctl counts only checked servers as healthy."

@@ -68,6 +68,10 @@ class Server(Struct, frozen=True, kw_only=True):
         return bool(self.check_state & _CHECK_CONFIGURED)
 
     @property
+    def checked(self) -> bool:
+        return self.has_check or bool(self.tracked)
+
+    @property
     def check_enabled(self) -> bool:
         return bool(self.check_state & _CHECK_ENABLED)
 

@@ -1,0 +1,70 @@
+"""Replace a server behind a real HAProxy under load: first without lbctl, then with it."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import tomli_w
+from testbed import Testbed
+
+WARM_UP = 3  # seconds for which each new server answers 503
+
+
+def without_lbctl(testbed):
+    print("\nWithout lbctl: remove and kill web-1, then add web-4.")
+    testbed.remove_then_add(testbed.servers["web-1"], testbed.server("web-4", WARM_UP))
+
+
+def with_lbctl(testbed):
+    print("\nWith lbctl: replace web-2 by web-5, and kill web-2 as soon as lbctl exits.")
+    new = testbed.server("web-5", WARM_UP)
+    lbctl(testbed, "replace-instance", "web-2", new.argument, "--rebind", "--yes")
+    testbed.servers["web-2"].kill()
+
+
+def lbctl(testbed, *arguments):
+    """Run lbctl with a config and a state of its own, which go when the testbed does."""
+    config = testbed.folder / "config.toml"
+    config.write_text(tomli_w.dumps({"version": 1, "contexts": {"lb": testbed.context()}}))
+    own = {
+        "LBCTL_CONFIG": config,
+        "LBCTL_CONTEXT": "lb",
+        "LBCTL_STATE_DIR": config.parent / "state",
+    }
+    print(f"$ {shlex.join(['lbctl', *arguments])}", flush=True)
+    done = subprocess.run([sys.executable, "-m", "lbctl", *arguments], env=os.environ | own)
+    if done.returncode:
+        sys.exit(done.returncode)
+
+
+def under_load(testbed, replace):
+    """How many requests failed during a replacement."""
+    with testbed.load() as load:
+        load.run_for(100)
+        replace(testbed)
+        load.run_for(400)
+    print(f"=> {load.failures.total()} of {load.total} requests failed.")
+    return load.failures.total()
+
+
+def main():
+    haproxy = shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
+    if not haproxy:
+        sys.exit("This needs HAProxy 2.6 or later, as from `apt install haproxy`.")
+    with Testbed(haproxy) as testbed:
+        for backend in ("web", "api"):
+            testbed.backend(backend, ["web-1", "web-2", "web-3"])
+        testbed.start()
+        print("HAProxy has web-1, web-2 and web-3 in two backends, and retries nothing.")
+        print(f"30 clients send requests of up to 2 s. A new server answers 503 for {WARM_UP} s.")
+        under_load(testbed, without_lbctl)
+        return 1 if under_load(testbed, with_lbctl) else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)
