@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import httpx
 
 from lbctl.core.errors import Busy, LbctlError, ProviderError
+from lbctl.providers.azure import ids
 from lbctl.providers.azure.account import SIGN_IN, Account, Method
 from lbctl.providers.azure.faults import Forbidden, describe, fault_in, lasting_obstacle
 from lbctl.providers.azure.tokens import Tokens
@@ -55,6 +56,9 @@ class Arm(Api):
         bucket = self._reads if request.method == "GET" else self._writes
         async with window or nullcontext(), bucket:
             yield
+
+    def describe(self, request: httpx.Request) -> str:
+        return ids.shortened(super().describe(request))
 
     def explain(self, response: httpx.Response, body: Any) -> str:
         return describe(fault_in(body))

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from lbctl.core.errors import ProviderError
+from lbctl.providers.azure import ids
 from lbctl.providers.azure.wire import Fault
 
 _PASSING = {
@@ -16,7 +17,6 @@ _PASSING = {
 }
 _LOCKED = {"ScopeLocked", "ReadOnlyDisabledSubscription"}
 _QUERY = re.compile(r"\?\S+")  # a link to an operation is signed
-_ID_PREFIX = re.compile(r"/subscriptions/[^/\s]+/resourceGroups/|providers/Microsoft\.\w+/", re.I)
 
 
 class Forbidden(ProviderError):
@@ -32,7 +32,7 @@ def fault_in(body: dict[str, Any]) -> Fault:
 
 def describe(fault: Fault) -> str:
     said = [": ".join(filter(None, (part.code, part.message))) for part in fault.parts]
-    return _ID_PREFIX.sub("", _QUERY.sub("", " ".join(said))).strip()
+    return ids.shortened(_QUERY.sub("", " ".join(said))).strip()
 
 
 def is_passing(fault: Fault) -> bool:

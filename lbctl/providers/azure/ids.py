@@ -8,6 +8,9 @@ from lbctl.core.model import Endpoint
 _VNET = re.compile(
     r"/subscriptions/([^/]+)/resourcegroups/([^/]+)/providers/[^/]+/virtualnetworks/([^/]+)"
 )
+_BOILERPLATE = re.compile(
+    r"/subscriptions/[^/\s]+/(resourcegroups/)?|providers/microsoft\.\w+/", re.IGNORECASE
+)
 
 
 class Via(StrEnum):
@@ -19,6 +22,11 @@ class Via(StrEnum):
 
 def via(endpoint: Endpoint) -> Via:
     return Via.NIC if endpoint.key.startswith("/") else Via.IP
+
+
+def shortened(text: str) -> str:
+    """Text with each id in it cut down to GROUP/TYPE/NAME."""
+    return _BOILERPLATE.sub("", text)
 
 
 def nic_of(configuration: str) -> str:

@@ -1,5 +1,7 @@
 """Following Azure's long-running operations, whose first 200 only means "accepted"."""
 
+from contextlib import suppress
+
 import httpx
 
 from lbctl.core.errors import Busy, ProviderError, Uncertain
@@ -51,20 +53,24 @@ class Follower:
             raise Busy(message)
         raise ProviderError(message, fix or "Look at the resource's activity log in the portal.")
 
+    async def settle(self, link: str) -> Operation:
+        """Learn how a write ended from the resource itself."""
+        response = await self._api.fetch("GET", link)
+        while state := self._resource(response).in_progress:
+            await self._pause(response, state)
+            response = await self._api.fetch("GET", link)
+        return Operation(self._resource(response).provisioning_state or "Succeeded")
+
     async def _outcome(self, accepted: httpx.Response) -> Operation:
-        try:
+        # A role on a single resource can start an operation that it may not look at.
+        with suppress(Forbidden):
             if link := accepted.headers.get("Azure-AsyncOperation"):
                 return await self._watch_operation(link, accepted)
-            response = await self.result(accepted)
-            if response is not accepted:
+            if accepted.status_code == 202:
+                await self.result(accepted)
+            elif self._resource(accepted).provisioning_state == "Succeeded":
                 return Operation("Succeeded")
-        except Forbidden:
-            # A role on a single resource can start an operation that it may not look at.
-            response = await self._api.fetch("GET", str(accepted.request.url))
-        while state := (resource := self._resource(response)).in_progress:
-            await self._pause(response, state)
-            response = await self._api.fetch("GET", str(accepted.request.url))
-        return Operation(resource.provisioning_state or "Succeeded")
+        return await self.settle(str(accepted.request.url))
 
     async def _watch_operation(self, link: str, response: httpx.Response) -> Operation:
         operation = Operation("InProgress")

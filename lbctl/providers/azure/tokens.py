@@ -74,7 +74,7 @@ class Tokens:
             "read_timeout": SIGN_IN_TIMEOUT,
         }
         # Discovery would ask the public cloud's login host about any other authority.
-        options = patience | {
+        options: dict[str, Any] = patience | {
             "authority": self._account.authority,
             "disable_instance_discovery": True,
         }

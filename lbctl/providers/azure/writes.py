@@ -4,11 +4,12 @@ import copy
 import itertools
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from lbctl.core.errors import Busy, ProviderError
+from lbctl.core.errors import Busy, ProviderError, Uncertain
 from lbctl.core.model import Check, State
 from lbctl.core.provider import Add, Remove, SetCheck, Update
 from lbctl.polling import together
@@ -53,10 +54,17 @@ class Draft:
                 f"Azure gave no etag for {name}, so a write could undo someone else's.",
                 "Check that the context's endpoint is Azure Resource Manager.",
             )
-        accepted = await self._api.send(
-            "PUT", url(self._body["id"]), json=self._body, headers={"If-Match": etag}
-        )
-        await Follower(self._api, f"the update of {name}").finish(accepted)
+        link, follower = url(self._body["id"]), Follower(self._api, f"the update of {name}")
+        try:
+            accepted = await self._api.send(
+                "PUT", link, json=self._body, headers={"If-Match": etag}
+            )
+        except Uncertain:
+            # The operation may be running, and a pool can show a NIC's change before it is over.
+            with suppress(ProviderError):
+                await follower.settle(link)
+            raise
+        await follower.finish(accepted)
 
 
 async def write_pool(api: Arm, backend: Backend, edits: Sequence[MemberEdit]) -> None:

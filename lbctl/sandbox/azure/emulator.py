@@ -1,7 +1,6 @@
 """The calls that the emulator answers."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,16 +13,11 @@ from lbctl.sandbox.azure.health import rule_health
 from lbctl.sandbox.azure.limits import Bucket, Window
 from lbctl.sandbox.azure.refusals import refusal
 from lbctl.sandbox.azure.resources import LOCATION, SUBSCRIPTION, Json, Nic, is_by_nic, rules
+from lbctl.sandbox.azure.routing import ALL, BALANCER, NIC, ONE, POOL, router
 from lbctl.sandbox.emulator import Call, Handler, Trouble
 from lbctl.sandbox.state import Balancer, Pool
 
 T = TypeVar("T")
-
-_ALL = "/subscriptions/[^/]+/providers/microsoft."
-_ONE = "/subscriptions/[^/]+/resourcegroups/[^/]+/providers/microsoft."
-_BALANCER = f"({_ONE}network/loadbalancers/[^/]+)"
-_POOL = f"({_BALANCER}/backendaddresspools/[^/]+)"
-_NIC = f"({_ONE}network/networkinterfaces/[^/]+)"
 
 
 @dataclass
@@ -76,26 +70,25 @@ class AzureEmulator(Fleet):
             self._network_limits[request.method].take(call.at)
 
     def routes(self) -> Iterable[tuple[str, str, Handler]]:
-        # Azure ignores letter case in paths, which Starlette's router cannot.
         reads: dict[str, Callable[..., Response]] = {
-            f"{_ALL}network/loadbalancers": self._list_balancers,
-            f"{_ALL}network/networkinterfaces": self._list_nics,
-            f"{_ALL}compute/virtualmachines": self._list_vms,
-            f"{_ALL}network/locations/[^/]+/(operations|operationresults)/([^/]+)": self._poll,
-            f"{_BALANCER}/networkinterfaces": self._list_nics,
-            _BALANCER: self._get_balancer,
-            _POOL: self._get_pool,
-            _NIC: self._get_nic,
-            f"({_ONE}compute/virtualmachines/[^/]+)": self._get_vm,
+            f"{ALL}network/loadbalancers": self._list_balancers,
+            f"{ALL}network/networkinterfaces": self._list_nics,
+            f"{ALL}compute/virtualmachines": self._list_vms,
+            f"{ALL}network/locations/[^/]+/(operations|operationresults)/([^/]+)": self._poll,
+            f"{BALANCER}/networkinterfaces": self._list_nics,
+            BALANCER: self._get_balancer,
+            POOL: self._get_pool,
+            NIC: self._get_nic,
+            f"({ONE}compute/virtualmachines/[^/]+)": self._get_vm,
         }
         writes: dict[str, Callable[..., Response]] = {
-            _BALANCER: self._put_balancer,
-            _POOL: self._put_pool,
-            _NIC: self._put_nic,
+            BALANCER: self._put_balancer,
+            POOL: self._put_pool,
+            NIC: self._put_nic,
         }
-        queries = {f"({_BALANCER}/loadbalancingrules/[^/]+)/health": self._query_health}
+        queries = {f"({BALANCER}/loadbalancingrules/[^/]+)/health": self._query_health}
         tables = (("GET", reads), ("PUT", writes), ("POST", queries))
-        return [(method, "/{path:path}", _router(table.items())) for method, table in tables]
+        return [(method, "/{path:path}", router(table.items())) for method, table in tables]
 
     def _list_balancers(self, call: Call) -> Response:
         rows, link = self._page(call, list(self.balancers.values()))
@@ -229,19 +222,6 @@ class AzureEmulator(Fleet):
         end = start + self.page_size
         link = str(call.request.url.include_query_params(**{"$skiptoken": end}))
         return rows[start:end], {"nextLink": link} if end < len(rows) else {}
-
-
-def _router(table: Iterable[tuple[str, Callable[..., Response]]]) -> Handler:
-    patterns = [(re.compile(pattern), handler) for pattern, handler in table]
-
-    def route(call: Call) -> Response:
-        path = call.request.scope["path"]
-        for pattern, handler in patterns:
-            if match := pattern.fullmatch(path.lower()):
-                return handler(call, *match.groups())
-        raise refusal(404, "NoRegisteredProviderFound", f"The sandbox does not emulate {path}.")
-
-    return route
 
 
 def _found(resources: dict[str, T], id: str) -> T:

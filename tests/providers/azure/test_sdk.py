@@ -1,0 +1,73 @@
+"""Azure's own SDK and lbctl on one emulator, each seeing the other's changes."""
+
+import pytest
+from azure.core.exceptions import HttpResponseError
+from azure.core.pipeline.policies import HeadersPolicy
+from azure.mgmt.network import NetworkManagementClient
+from azure.mgmt.network.models import BackendAddressPool, LoadBalancerBackendAddress
+
+from lbctl.sandbox.azure import AzureEmulator
+from lbctl.sandbox.azure.resources import GROUP, SUBSCRIPTION, VNET
+from lbctl.sandbox.loopback import serve
+from tests.providers.azure.helpers import members
+
+
+@pytest.fixture
+def cloud():
+    cloud = AzureEmulator()
+    cloud.busy_time, cloud.page_size = 0.05, 2
+    return cloud
+
+
+@pytest.fixture
+def sdk(cloud, real_lbctl):
+    bearer = HeadersPolicy({"Authorization": f"Bearer {cloud.token}"})
+    options = {"authentication_policy": bearer, "polling_interval": 0.01}
+    with (
+        serve(cloud.app) as url,
+        NetworkManagementClient(object(), SUBSCRIPTION, base_url=url, **options) as client,
+    ):
+        real_lbctl.connect(cloud, url)
+        yield client
+
+
+def listed(lbctl):
+    return sorted(member["instance"] for member in members(lbctl("list", "--json").expect(0)))
+
+
+def test_nic_members(real_lbctl, cloud, sdk, web, nic_pool):
+    [balancer] = sdk.load_balancers.list_all()
+    [pool] = balancer.backend_address_pools
+    *_, spare = sdk.network_interfaces.list_all()
+    spare.ip_configurations[0].load_balancer_backend_address_pools = [
+        BackendAddressPool(id=pool.id)
+    ]
+    sdk.network_interfaces.begin_create_or_update("Network", spare.name, spare).result()
+    assert listed(real_lbctl) == ["web-1", "web-2", "web-3"]
+
+    real_lbctl("detach", "front", "web-1", "-y", "--drain", "0").expect(0)
+    behind = sdk.load_balancer_network_interfaces.list(GROUP, "front")
+    addresses = [nic.ip_configurations[0].private_ip_address for nic in behind]
+    assert addresses == [web[1].address, web[2].address]
+
+    pools = sdk.load_balancer_backend_address_pools
+    with pytest.raises(HttpResponseError, match="ModificationOfNICIpConfigBackendPool"):
+        pools.begin_create_or_update(GROUP, "front", "nics", pools.get(GROUP, "front", "nics"))
+
+
+def test_ip_members_and_their_health(real_lbctl, sdk, web, ip_pool):
+    pools = sdk.load_balancer_backend_address_pools
+    pool = pools.get(GROUP, "front", "ips")
+    fields = {"ipAddress": web[2].address, "virtualNetwork": {"id": VNET}}
+    entry = LoadBalancerBackendAddress({"name": "third", "properties": fields})
+    pool.load_balancer_backend_addresses = [*pool.load_balancer_backend_addresses, entry]
+    pools.begin_create_or_update(GROUP, "front", "ips", pool).result()
+    assert listed(real_lbctl) == ["web-1", "web-2", "web-3"]
+
+    real_lbctl("drain", "front", "web-1", "-y", "--drain", "0").expect(0)
+    entries = pools.get(GROUP, "front", "ips").load_balancer_backend_addresses
+    assert [entry.admin_state for entry in entries] == ["Down", None, None]
+    [rule] = sdk.load_balancers.get(GROUP, "front").load_balancing_rules
+    health = sdk.load_balancer_load_balancing_rules.begin_health(GROUP, "front", rule.name).result()
+    reasons = [row.reason for row in health.load_balancer_backend_addresses]
+    assert reasons[:2] == ["Down_Admin", "Up_Probe_Success"]
