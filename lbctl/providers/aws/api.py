@@ -118,7 +118,7 @@ class Service(Api):
 
     async def _signed(self, operation: OperationModel, parameters: dict[str, Any]) -> AWSRequest:
         keys = await self._login.keys()
-        self._checked({"id": keys.access_key, "key": keys.secret_key, "token": keys.token or ""})
+        self._secrets.update(filter(None, (keys.secret_key, keys.token)))
         serializer = create_serializer(self._model.protocol)
         parts = serializer.serialize_to_request(parameters, operation)
         request = AWSRequest("POST", f"{self.endpoint}/", parts["headers"], parts["body"])

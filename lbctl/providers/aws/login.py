@@ -20,6 +20,8 @@ CREDENTIALS_FIX = (
     "made with `aws configure`. If the session has expired, sign in again (`aws sso login`)."
 )
 
+_KEY_CHARACTERS = r"[!#-&(-~]+"  # visible ASCII but quotes
+
 # For the calls that botocore makes itself, to STS and SSO. Retrying is left to lbctl.
 _ONE_QUICK_TRY = Config(
     connect_timeout=5, read_timeout=15, retries={"mode": "standard", "total_max_attempts": 1}
@@ -57,6 +59,11 @@ class Login:
             else:
                 keys = source.get_frozen_credentials()
         access, secret, token = ((part or "").strip() for part in keys[:3])
+        if not (access and secret) or not re.fullmatch(_KEY_CHARACTERS, access + secret + token):
+            raise BadInput(
+                "An AWS key is empty, or holds a quote, a space, a line break or a comment.",
+                "Write each key bare, with nothing after it on its line.",
+            )
         return Credentials(access, secret, token or None)
 
     @contextmanager

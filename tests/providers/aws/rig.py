@@ -62,7 +62,8 @@ class MotoRig:
         return name
 
     def address(self, name):
-        return f"10.0.0.{10 + list(self.ids).index(self.server(name))}"
+        self.server(name)
+        return f"10.0.0.{10 + list(self.ids).index(name)}"
 
     def group(self, name, *servers, target_type="instance"):
         """A group that no balancer uses yet. `members` and `check_path` read the latest."""

@@ -59,6 +59,15 @@ def test_a_file_that_aws_tools_reject_is_named_but_not_quoted(lbctl, no_keys, sa
     assert SECRET not in result.text
 
 
+@pytest.mark.parametrize("value", [f'"{SECRET}"', f"{SECRET} # prod", ""])
+def test_a_quoted_commented_or_empty_key_is_told_so(lbctl, cloud, no_keys, save, value):
+    save("credentials", f"[default]\n{KEYS.replace(SECRET, value)}")
+    result = lbctl("list").expect(2)
+    assert "empty, or holds a quote" in result.text
+    assert SECRET not in result.text
+    assert not cloud.calls
+
+
 def test_spaces_around_exported_keys_do_not_matter(lbctl, pool, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", f" {SECRET}\r\n")
     assert works(lbctl)
