@@ -1,23 +1,33 @@
 """The config file: named contexts, each saying where a provider and its secret are."""
 
+import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from lbctl.core.errors import BadInput
-from lbctl.store.documents import convert, read_toml
+from lbctl.store.documents import check_version, convert
 from lbctl.store.files import write_atomically
+from lbctl.store.toml import read_toml
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True):
-    version: Literal[1] = 1
+    version: int = 1
     default_context: str | None = None
     contexts: dict[str, dict[str, Any]] = {}  # each provider checks its own keys
 
 
 def load_config(path: Path) -> Config:
-    return convert(read_toml(path), Config, path) if path.exists() else Config()
+    if not os.path.lexists(path):
+        return Config()
+    config = convert(read_toml(path), Config, path)
+    check_version(config.version, path)
+    for name, table in config.contexts.items():
+        # The provider decides which other keys there are, so this one is needed first.
+        if "provider" not in table:
+            config.contexts[name] = {_spelled(key): value for key, value in table.items()}
+    return config
 
 
 def save_config(path: Path, config: Config) -> None:
@@ -31,3 +41,7 @@ def save_config(path: Path, config: Config) -> None:
         raise BadInput(
             f"Cannot write {path}: {error.strerror}.", "Point LBCTL_CONFIG at a writable file."
         ) from None
+
+
+def _spelled(key: str) -> str:
+    return "provider" if key.strip().lower() == "provider" else key

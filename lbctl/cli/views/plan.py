@@ -1,48 +1,110 @@
-"""A plan, for people: grouped by pool, and readable without colour."""
+"""A plan, for people: grouped by pool, numbered in order, and readable without colour."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
-from lbctl.cli.output import Line, Span
+from lbctl.cli.output import Line
 from lbctl.cli.views.findings import finding_lines
-from lbctl.cli.views.layout import columns, paragraph
+from lbctl.cli.views.layout import paragraph
 from lbctl.cli.views.pools import serving, serving_word
-from lbctl.cli.views.steps import detail, sign, subject
+from lbctl.cli.views.rows import Rows
+from lbctl.cli.views.shares import share_lines
+from lbctl.core.goal import Command, Join
 from lbctl.core.planner import Outlook, Plan
 from lbctl.core.steps import Action, Step
+from lbctl.core.text import count
+
+Block = Iterable[Line]
+
+TURNS_IN_FULL = 2  # of a roll; a later one that goes the same way shows only its commands
 
 
 def plan_lines(plan: Plan, width: int) -> Iterator[Line]:
-    groups: dict[str, list[Step]] = defaultdict(list)
-    for step in plan.steps:
-        if step.action is not Action.CHECKPOINT:
-            groups[step.pool.key if step.pool else step.action].append(step)
-    if not groups:
-        yield "Nothing to do."
-    for number, (key, steps) in enumerate(groups.items()):
-        if number:
+    rows = Rows(plan, width)
+    if not rows.steps:
+        yield "No steps." if plan.refusals else "Nothing to do."
+    rolls = any(step.action is Action.RUN for step in rows.steps)
+    blocks = [
+        *(_in_turns(plan, rows) if rolls else _by_pool(plan, rows)),
+        paragraph(_concurrency(plan, rows), width, style="dim"),
+        rows.shared_remarks(),
+        *(paragraph(note, width, style="yellow") for note in plan.goal.notes),
+    ]
+    for number, block in enumerate(filter(None, map(list, blocks))):
+        if number or not rows.steps:
             yield ""
-        if outlook := plan.outlooks.get(key):
-            yield _heading(outlook)
-        yield from _step_lines(steps, width)
-    for note in plan.goal.notes:
-        yield ""
-        yield from paragraph(note, width, style="yellow")
+        yield from block
     yield from finding_lines(plan.findings, width)
 
 
-def _heading(outlook: Outlook) -> Line:
+def _by_pool(plan: Plan, rows: Rows) -> Iterator[Block]:
+    """An instance is created before every pool's steps, and deleted after them."""
+    groups: dict[str, list[Step]] = defaultdict(list)
+    for step in rows.steps:
+        groups[step.pool.key if step.pool else step.action].append(step)
+    with_context = len({outlook.pool.ref.context for outlook in plan.outlooks.values()}) > 1
+    for key, steps in groups.items():
+        if outlook := plan.outlooks.get(key):
+            refused = steps[0].track in plan.refusals
+            names = {s.change.key: s.change.name for s in steps if isinstance(s.change, Join)}
+            heading = _heading(outlook, with_context=with_context, refused=refused)
+            yield [heading, *rows.lines(steps), *share_lines(outlook, names)]
+        else:
+            yield [("instance", "bold"), *rows.lines(steps)]
+
+
+def _in_turns(plan: Plan, rows: Rows) -> Iterator[Block]:
+    """A roll, in the order in which things happen."""
+    yield [_heading(outlook, refused=bool(plan.refusals)) for outlook in plan.outlooks.values()]
+    with_pool = len(plan.outlooks) > 1
+    turns, shapes = _turns(plan, rows.steps), set()
+    alike: list[Step] = []
+    for number, turn in enumerate([*turns, []]):
+        shape = tuple(sorted((step.pool.key if step.pool else "", step.action) for step in turn))
+        if number >= TURNS_IN_FULL and shape in shapes and len(turns) > TURNS_IN_FULL + 1:
+            alike += (step for step in turn if step.action is Action.RUN)
+            continue
+        if alike:
+            yield [("  Then, with the same steps around each command:", "dim"), *rows.lines(alike)]
+            alike = []
+        shapes.add(shape)
+        yield rows.lines(turn, with_pool=with_pool)
+
+
+def _turns(plan: Plan, steps: Sequence[Step]) -> list[list[Step]]:
+    """A step belongs to the turn in which the command runs for its instance."""
+    stages = (stage for track in plan.goal.tracks for stage in track.stages)
+    batches = (stage for stage in stages if isinstance(stage[0], Command))
+    turn_of = {change.name: number for number, batch in enumerate(batches) for change in batch}
+    # A resumed roll begins with the return of an instance whose command has run.
+    turns: list[list[Step]] = [[]]
+    current = -1
+    for step in steps:
+        turn = turn_of.get(step.change.name, current) if step.change else current
+        if turn > current:
+            turns.append([])
+            current = turn
+        turns[-1].append(step)
+    return [turn for turn in turns if turn]
+
+
+def _heading(outlook: Outlook, *, with_context: bool = False, refused: bool = False) -> Line:
     pool = outlook.pool
     tally = f"{serving(pool, pool.members)} -> {serving(pool, outlook.after)}"
-    return [(str(pool.ref), "bold"), f"  {serving_word(pool)} {tally}"]
+    return [
+        (str(pool.ref), "bold"),
+        f"  {serving_word(pool)} {tally}",
+        (f"  ({pool.ref.context})" if with_context else "", "dim"),
+        ("  REFUSED: these steps will not run" if refused else "", "bold red"),
+    ]
 
 
-def _step_lines(steps: Sequence[Step], width: int) -> Iterator[Line]:
-    rows: list[list[Span]] = []
-    for step in steps:
-        mark, style = sign(step)
-        rows.append([(f"{mark} {step.action}", style), subject(step), detail(step)])
-    for step, line in zip(steps, columns(rows, 2), strict=True):
-        yield line
-        for remark in step.remarks:
-            yield from paragraph(remark, width, 6, "dim")
+def _concurrency(plan: Plan, rows: Rows) -> str:
+    steps = [step for step in rows.steps if step.track not in plan.refusals]
+    sentences = []
+    if max(Counter((s.track, rows.numbers[s.id]) for s in steps).values(), default=0) > 1:
+        sentences.append("Steps with the same number run in parallel.")
+    if len({step.track for step in steps}) > 1:
+        pools = count(len({step.pool for step in steps}), "pool")
+        sentences.append(f"The {pools} proceed in parallel, each at its own pace.")
+    return " ".join(sentences)

@@ -4,7 +4,7 @@ import shlex
 
 from lbctl.cli.views.pools import check_value
 from lbctl.core.goal import Command, Join, Leave, Recheck
-from lbctl.core.model import Check, Member, State
+from lbctl.core.model import Can, Check, Member, Pool, State
 from lbctl.core.steps import Action, Step
 from lbctl.core.text import format_address, format_duration
 
@@ -20,26 +20,34 @@ def sign(step: Step) -> tuple[str, str]:
     return _SIGNS.get(step.action, (" ", "dim") if step.action.only_waits else ("~", "yellow"))
 
 
+def name_and_address(step: Step) -> tuple[str, str, int | None]:
+    """The instance that a step is about, its address and its port. Any may be empty."""
+    match change := step.change:
+        case Join(endpoint=at):
+            return "" if change.name == at.address else change.name, at.address, change.port
+        case Leave(member=member):
+            address = member.endpoint.address
+            return "" if member.name == address else member.name, address, member.port
+        case Recheck() | None:
+            return "", "", None
+    return change.name, "", None
+
+
 def subject(step: Step) -> str:
     """Who or what a step is about: a name beside its address, where it has both."""
-    match change := step.change:
-        case Join():
-            name, address = change.name, format_address(change.endpoint.address, change.port)
-            return address if name == change.endpoint.address else f"{name} {address}".strip()
-        case Leave(member=member):
-            address = format_address(member.endpoint.address, member.port)
-            return f"{member.name} {address}" if member.instance else address or member.name
-        case Recheck():
-            return f"check {change.name}"
-    return change.name if change else ""
+    if isinstance(step.change, Recheck):
+        return f"check {step.change.name}"
+    name, address, port = name_and_address(step)
+    return f"{name} {format_address(address, port)}".strip()
 
 
-def detail(step: Step) -> str:
+def detail(step: Step, pool: Pool | None = None) -> str:
     """What a step changes, as before and after, or how long it waits."""
     change, before = step.change, step.before
     if step.action is Action.WAIT_DRAINED:
-        time = format_duration(step.seconds)
-        return f"until idle, at most {time}" if step.watched else f"timer of {time}"
+        return _drain(step, pool)
+    if step.action is Action.WATCH_CHECK:
+        return "put back if the pool falls below its floor"
     if isinstance(change, Command):
         return shlex.join(change.argv)
     if isinstance(change, Recheck) and isinstance(before, Check):
@@ -49,14 +57,28 @@ def detail(step: Step) -> str:
             if value != before.fields[field]
         )
     if isinstance(change, Join) and step.action is Action.ATTACH:
-        held = step.state is State.DRAINING and change.state.in_rotation
-        terms = [
-            f"weight {change.weight}" if change.weight else "",
-            "held back" if held else "" if step.state is State.ACTIVE else f"as {step.state}",
-        ]
-        return ", ".join(filter(None, terms))
+        return _terms(step, change)
     if isinstance(change, Join) and isinstance(before, Member) and step.action is Action.SET_WEIGHT:
         return f"{before.weight} -> {change.weight}"
     if isinstance(before, Member) and step.state and step.action is not Action.ADMIT:
         return f"{before.state} -> {step.state}"
     return ""
+
+
+def _drain(step: Step, pool: Pool | None) -> str:
+    time = format_duration(step.seconds)
+    if not step.watched:
+        return f"timer of {time}"
+    counted = pool is None or Can.COUNT in pool.can
+    return f"until idle, at most {time}" if counted else f"the provider's drain, {time}"
+
+
+def _terms(step: Step, join: Join) -> str:
+    if isinstance(step.before, Member):
+        return f"{step.before.state} -> {step.state}, wherever it is then"
+    held = step.state is State.DRAINING and join.state.in_rotation
+    terms = [
+        f"weight {join.weight}" if join.weight else "",
+        "held back" if held else "" if step.state is State.ACTIVE else f"as {step.state}",
+    ]
+    return ", ".join(filter(None, terms))

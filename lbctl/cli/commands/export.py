@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from lbctl.cli.options import reads, timeout_option
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@reads("export", "pools")
+@click.argument("target", metavar="[LB[/POOL]]", required=False)
+@timeout_option
+def command(app: App, target: str | None) -> None:
+    """Print the pools, with their members and checks, as a manifest.
+
+    Exit 0 means that `lbctl diff` of the output shows no steps.
+
+    \b
+    Example:
+      lbctl export > lbctl.toml
+    """
+    import tomllib
+
+    from lbctl.cli.survey import Survey
+    from lbctl.core.export import exported
+    from lbctl.store.manifest import manifest_lines
+
+    survey = app.run(Survey.take(app, target))
+    lines = list(manifest_lines([entry for part in survey.parts for entry in exported(*part)]))
+    if app.output.as_json:
+        app.output.record(**tomllib.loads("\n".join(lines)))
+    else:
+        app.output.out.print_all(lines)

@@ -1,0 +1,149 @@
+"""apply --watch: apply, again and again, until it is told to stop."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from lbctl.cli.app import App
+from lbctl.cli.changes import _confirm, braking, failures, run_plan
+from lbctl.cli.desired import needs_a_run, settle_bindings, show, sound_comparison, take_stock
+from lbctl.cli.views.watch import WatchLog
+from lbctl.core.backoff import Backoff
+from lbctl.core.comparison import Comparison, Problem
+from lbctl.core.errors import BadInput, LbctlError, Refused
+from lbctl.core.goal import Command
+from lbctl.core.history import Ending, Run
+from lbctl.core.manifest import Manifest
+from lbctl.core.text import command, format_duration
+from lbctl.engine.brake import Brake
+from lbctl.polling import now
+from lbctl.store.journal import unfinished_runs
+from lbctl.store.manifest import load_manifest
+
+
+def watch(app: App, file: str | None, interval: float) -> None:
+    if app.flags.dry_run:
+        raise BadInput("--watch and --dry-run exclude each other.", "To look, run `lbctl diff`.")
+    if not app.flags.yes:
+        plan = sound_comparison(app, file).plan()
+        show(app, plan)
+        every = format_duration(interval)
+        app.output.out.print("", f"It will then apply the manifest every {every}, without asking.")
+        _confirm(app, plan)
+        app.run(app.disconnect())
+    loop = _Watch(app, file, interval)
+    app.output.document = None
+    with braking(app, loop.brake, loop.log.event):
+        try:
+            app.run(loop.run())
+        except LbctlError as error:
+            if app.output.as_json:
+                loop.log.failure(error)
+            raise
+
+
+class _Watch:
+    def __init__(self, app: App, file: str | None, interval: float) -> None:
+        self.brake = Brake()
+        self.log = WatchLog(app.output)
+        self._app = app
+        self._file = file
+        self._interval = interval
+        self._good: Manifest | None = None
+        self._backoff = Backoff(interval)
+
+    async def run(self) -> None:
+        while not self.brake.pulled.is_set():
+            if comparison := await self._look_unless_stopped():
+                await self._mend(comparison)
+            self.log.end_round()
+            # An adapter's caches, and its view of an HAProxy process, are good for one round.
+            await self._app.disconnect()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.brake.pulled.wait(), self._interval)
+
+    async def _look_unless_stopped(self) -> Comparison | None:
+        look = asyncio.create_task(self._look())
+        stop = asyncio.create_task(self.brake.pulled.wait())
+        try:
+            await asyncio.wait([look, stop], return_when=asyncio.FIRST_COMPLETED)
+            return None if self.brake.pulled.is_set() else look.result()
+        finally:
+            look.cancel()
+            stop.cancel()
+            await asyncio.gather(look, stop, return_exceptions=True)
+
+    async def _look(self) -> Comparison:
+        """Compare with the manifest as it is now, or if that is broken, as it last was sound."""
+        try:
+            edited = load_manifest(self._file)
+            comparison = await take_stock(self._app, edited)
+            if edited != self._good:
+                for mistake in comparison.mistakes:
+                    raise mistake
+                self._good, self._backoff = edited, Backoff(self._interval)
+            return comparison
+        except BadInput as error:
+            if self._good is None:
+                raise
+            self.log.failure(
+                BadInput(f"Keeping the last good manifest. {error.message}", error.fix)
+            )
+            return await take_stock(self._app, self._good)
+
+    async def _mend(self, comparison: Comparison) -> None:
+        app, due = self._app, self._due(comparison)
+        for problem in due.problems:
+            self.log.failure(problem.error)
+        plan = replace(due, problems=[]).plan()
+        for refusal in plan.refusals.values():
+            self.log.failure(refusal)
+        settle_bindings(app, comparison)
+        complete = due.differences == comparison.differences and not due.problems
+        if not plan.runnable and not (complete and needs_a_run(plan, due)):
+            return
+        # An interrupted apply stays open until a round has seen to all of its pools.
+        fleets = {name: f if complete else replace(f, runs=()) for name, f in due.fleets.items()}
+        try:
+            report = await run_plan(app, plan, fleets, self.brake, self.log.event)
+        except LbctlError as error:
+            self.log.failure(error)
+            return
+        errors = failures(app, plan, report)
+        if report.ending is Ending.INTERRUPTED:
+            raise errors[-1]
+        failed = {step.change.key for step in report.errors if step.change}
+        self._backoff.record(failed, {change.key for change in report.finished}, now())
+        steps = {id(failure): step for step, failure in report.errors.items()}
+        for failure in errors:
+            self.log.failure(failure, steps.get(id(failure)))
+
+    def _due(self, comparison: Comparison) -> Comparison:
+        """The comparison without others' pools, and without the changes that are backing off."""
+        # A run may have begun, or ended, while the balancers were being read.
+        runs = [
+            *(r for fleet in comparison.fleets.values() for r in fleet.runs),
+            *unfinished_runs(),
+        ]
+        due = replace(comparison, differences=[], problems=list(comparison.problems))
+        for each in comparison.differences:
+            on_it = [run for run in runs if each.pool.ref.key in run.pool_keys]
+            if any(run.running for run in on_it):
+                continue
+            if (each.arrivals or each.leaves) and (halted := _halted_roll(on_it)):
+                due.problems.append(Problem(each.entry, halted))
+            else:
+                due.differences.append(self._backoff.due(each, now()))
+        return due
+
+
+def _halted_roll(runs: Iterable[Run]) -> Refused | None:
+    """A roll that stopped has left a member out on purpose."""
+    for run in runs:
+        if any(isinstance(change, Command) for change in run.goal.changes):
+            return Refused(
+                f"`{run.goal.title}` stopped part-way, so its pools are left alone.",
+                f"{command('resume', run.id)}; or: {command('undo', run.id)}",
+            )
+    return None

@@ -1,0 +1,52 @@
+"""How long a watch leaves alone a change that keeps failing."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lbctl.core.goal import Change, Join
+from lbctl.core.goals.desired import Difference
+
+LONGEST = 30 * 60
+
+
+class _Rest(Struct, frozen=True):
+    seconds: float
+    until: float
+
+
+class Backoff:
+    """Two intervals after the first failure, and twice as long after each further one."""
+
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self._rests: dict[str, _Rest] = {}  # by change
+
+    def record(self, failed: Iterable[str], succeeded: set[str], now: float) -> None:
+        self._rests = {
+            key: rest
+            for key, rest in self._rests.items()
+            if key not in succeeded and now < rest.until + max(LONGEST, 2 * self._interval)
+        }
+        for key in failed:
+            earlier = self._rests[key].seconds if key in self._rests else self._interval
+            seconds = min(2 * earlier, LONGEST)
+            self._rests[key] = _Rest(seconds, now + seconds)
+
+    def due(self, difference: Difference, now: float) -> Difference:
+        """What may be tried now. Nobody leaves a pool while one of its newcomers must wait."""
+
+        def rests(change: Change) -> bool:
+            return change.key in self._rests and now < self._rests[change.key].until
+
+        resting = list(filter(rests, (*difference.arrivals, *difference.leaves)))
+        if not resting:
+            return difference
+        short = any(isinstance(change, Join) and change.gated for change in resting)
+        return replace(
+            difference,
+            arrivals=tuple(change for change in difference.arrivals if not rests(change)),
+            leaves=tuple(leave for leave in difference.leaves if not (short or rests(leave))),
+            forget=(),
+        )

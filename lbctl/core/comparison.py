@@ -1,0 +1,183 @@
+"""A whole manifest against the fleets: each pool's difference, or why there is none to tell."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lbctl.core.errors import BadInput, LbctlError, Refused
+from lbctl.core.fleet import Fleet, Fleets
+from lbctl.core.goal import Goal, Policy, Track, staged
+from lbctl.core.goals.desired import Difference, difference, wanted_checks
+from lbctl.core.manifest import Entry, Manifest, Mistake, blaming
+from lbctl.core.model import CheckValue, Pool
+from lbctl.core.names import PoolNames
+from lbctl.core.planner import Plan, make_plan
+from lbctl.core.selectors import Selectors
+from lbctl.core.text import count, suggestion
+
+PROTOCOLS = ("tcp", "http", "https")
+
+
+@dataclass
+class Reading:
+    """What could be read of one context."""
+
+    fleet: Fleet | None = None
+    failure: LbctlError | None = None  # of the whole context
+    unread: dict[str, LbctlError] = field(default_factory=dict)  # by balancer id
+
+
+class Problem(Struct, frozen=True):
+    entry: Entry
+    error: LbctlError
+
+
+@dataclass
+class Comparison:
+    title: str
+    fleets: Fleets
+    policy: Policy
+    differences: list[Difference] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)  # pools that are left as they are
+
+    @property
+    def mistakes(self) -> list[LbctlError]:
+        return [problem.error for problem in self.problems if isinstance(problem.error, Mistake)]
+
+    def plan(self) -> Plan:
+        """One track a pool. A problem is a refused track, so that the others still run."""
+        groups = _entangled(self.differences)
+        tracks = [*map(_track, groups), *(Track(()) for _ in self.problems)]
+        goal = Goal(
+            title=self.title,
+            tracks=tuple(tracks),
+            promise=f"The manifest holds for {count(len(self.differences), 'pool')}.",
+            notes=tuple(note for each in self.differences for note in each.notes),
+            findings=tuple(finding for each in self.differences for finding in each.findings),
+            forget=tuple(key for each in self.differences for key in each.forget),
+        )
+        plan = make_plan(goal, self.fleets, self.policy)
+        unplanned = {n: problem.error for n, problem in enumerate(self.problems, len(groups))}
+        return replace(plan, refusals=plan.refusals | unplanned)
+
+
+def compare(manifest: Manifest, readings: Mapping[str, Reading], policy: Policy) -> Comparison:
+    """Every entry must name its context by now."""
+    fleets = {name: reading.fleet for name, reading in readings.items() if reading.fleet}
+    comparison = Comparison(manifest.title, fleets, policy)
+    comparers = {name: _Comparer(comparison, reading) for name, reading in readings.items()}
+    for entry in manifest.entries:
+        try:
+            comparison.differences.append(comparers[entry.context or ""].difference(entry))
+        except LbctlError as error:
+            comparison.problems.append(Problem(entry, error))
+    _hold_back_unlike_floors(comparison)
+    return comparison
+
+
+class _Comparer:
+    """Compares the entries of one context, and sees that no two of them contradict each other."""
+
+    def __init__(self, comparison: Comparison, reading: Reading) -> None:
+        self._comparison = comparison
+        self._reading = reading
+        self._claims: dict[str, Entry] = {}  # by pool id
+        self._fields: dict[tuple[str, str, str], tuple[CheckValue, Pool]] = {}
+        if fleet := reading.fleet:
+            allow_empty = "empty-selector" in comparison.policy.allow
+            self._selectors = Selectors(fleet, allow_empty=allow_empty)
+            self._names = PoolNames(fleet.listed)
+
+    def difference(self, entry: Entry) -> Difference:
+        if self._reading.failure:
+            raise self._reading.failure
+        pool = self._pool(entry)
+        self._claim_checks(entry, pool)
+        try:
+            found = difference(self._comparison.title, entry, pool, self._selectors)
+        except LbctlError as error:
+            if error.message.startswith(entry.place):
+                raise
+            raise type(error)(f"{entry.place}: {error.message}", error.fix) from None
+        self._review(found)
+        return found
+
+    def _pool(self, entry: Entry) -> Pool:
+        with blaming(f"{entry.place}.pool"):
+            if unread := self._reading.unread.get(self._names.split(entry.pool)[0].id):
+                raise unread
+            pool = self._names.pool(self._selectors.fleet, entry.pool)
+            first = self._claims.setdefault(pool.ref.id, entry)
+            if first is not entry:
+                raise BadInput(
+                    f"{pool.ref} is also the pool of {first.place}.", "Merge the two entries."
+                )
+        return pool
+
+    def _claim_checks(self, entry: Entry, pool: Pool) -> None:
+        for place, check, wanted in wanted_checks(entry, pool):
+            for name, value in wanted.items():
+                key = (pool.ref.balancer.id, check.id, name)
+                earlier, other = self._fields.setdefault(key, (value, pool))
+                if earlier != value:
+                    raise Mistake(
+                        f"{place}.{name}: {other.ref} has the same check, with another {name}.",
+                        "Give both the same value, or give it only once.",
+                    )
+
+    def _review(self, found: Difference) -> None:
+        """Plan a pool alone, so that a value which its provider rejects is traced to its entry."""
+        if not found.arrivals:
+            return
+        goal = Goal(title="", tracks=(Track(staged(found.arrivals)),))
+        try:
+            make_plan(goal, self._comparison.fleets, self._comparison.policy)
+        except BadInput as error:
+            typed = (fields.get("protocol") for fields in found.entry.checks.values())
+            hints = (suggestion(str(p), PROTOCOLS) for p in typed if p and p not in PROTOCOLS)
+            fix = " ".join(filter(None, [*hints, error.fix]))
+            raise Mistake(f"{found.entry.place}: {error.message}", fix) from None
+
+
+def _track(group: Sequence[Difference]) -> Track:
+    return Track(
+        staged(
+            (change for each in group for change in each.arrivals),
+            (leave for each in group if not each.pool.leave_last for leave in each.leaves),
+            (leave for each in group if each.pool.leave_last for leave in each.leaves),
+        ),
+        replacement=any(each.is_replacement for each in group),
+        min_healthy=group[0].entry.min_healthy,
+    )
+
+
+def _entangled(differences: Sequence[Difference]) -> list[list[Difference]]:
+    """Each pool alone, but those that a server must leave in order, which share a track."""
+    last = _leavers(each for each in differences if each.pool.leave_last)
+    both = last & _leavers(each for each in differences if not each.pool.leave_last)
+    groups: dict[str, list[Difference]] = {}
+    for each in differences:
+        ref = each.pool.ref
+        groups.setdefault(ref.context if both & _leavers([each]) else ref.key, []).append(each)
+    return list(groups.values())
+
+
+def _hold_back_unlike_floors(comparison: Comparison) -> None:
+    """A track has one floor. Where a shared one would need two, its last pool waits its turn."""
+    for group in _entangled(comparison.differences):
+        if len({each.entry.min_healthy for each in group}) > 1:
+            for each in (each for each in group if each.pool.leave_last):
+                error = Refused(
+                    f"{each.pool.ref} must be left last, and has another min_healthy than the "
+                    "pools that are left first.",
+                    "Apply the manifest again afterwards, or give them all the same min_healthy.",
+                )
+                comparison.differences.remove(each)
+                comparison.problems.append(Problem(each.entry, error))
+
+
+def _leavers(differences: Iterable[Difference]) -> set[tuple[str, str]]:
+    leaves = (leave for each in differences for leave in each.leaves)
+    return {(c.pool.context, c.member.instance.id) for c in leaves if c.member.instance}

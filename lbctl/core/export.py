@@ -1,0 +1,69 @@
+"""export: the manifest entries that ask for pools exactly as they are."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from lbctl.core.errors import BadInput
+from lbctl.core.fleet import Fleet
+from lbctl.core.goals.checks import ignored_fields, tidied
+from lbctl.core.manifest import Entry, Wanted
+from lbctl.core.model import Can, Check, CheckValue, Instance, Member, Pool, State
+from lbctl.core.subjects import Subjects
+from lbctl.core.text import format_address
+
+
+def exported(fleet: Fleet, pools: Iterable[Pool]) -> Iterator[Entry]:
+    subjects = Subjects(fleet)
+    # A pool that several balancers use is still one pool.
+    for pool in {pool.ref.id: pool for pool in pools}.values():
+        checks = pool.checks if Can.EDIT_CHECK in pool.can else ()
+        yield Entry(
+            context=fleet.context,
+            pool=fleet.argument(pool),
+            members=tuple(_members(pool, subjects)),
+            checks={
+                check.name if len(checks) > 1 else None: fields
+                for check in checks
+                if (fields := _fields(check))
+            },
+        )
+
+
+def _members(pool: Pool, subjects: Subjects) -> Iterator[Wanted]:
+    members = [member for member in pool.members if not member.leaving]
+    seats = Counter((m.instance.id, m.port) for m in members if m.instance)
+    for member in sorted(members, key=lambda m: (m.instance is None, m.name, m.port or 0)):
+        at, port = member.endpoint, member.port if Can.PORT in pool.can else None
+        if Can.NAME in pool.can and at.address:
+            spelling, port = f"{at.key}={format_address(at.address, port)}", None
+        elif member.instance and (seats[member.instance.id, member.port] == 1 or not at.address):
+            spelling = _spelling(member.instance, subjects)
+        else:
+            spelling = at.address or at.key
+        weight = member.weight if Can.WEIGH in pool.can else None
+        yield Wanted(spelling, port, weight or None, _comment(member))
+
+
+def _spelling(instance: Instance, subjects: Subjects) -> str:
+    """Its name, which outlives a recreation, unless that could mean another instance."""
+    with suppress(BadInput):
+        if subjects.pick(instance.name).instance is instance:
+            return instance.name
+    return instance.id
+
+
+def _comment(member: Member) -> str:
+    remarks = [] if member.instance else ["no instance has this address"]
+    return "; ".join(remarks + [f"{member.state} when exported"] * (member.state != State.ACTIVE))
+
+
+def _fields(check: Check) -> dict[str, CheckValue]:
+    """Those that have an effect, and that read back from a manifest as they are."""
+    fields = {}
+    for field, value in check.fields.items():
+        with suppress(BadInput):
+            if value and field not in check.ignored and tidied({field: value})[field] == value:
+                fields[field] = value
+    ignored = ignored_fields(check, fields)
+    return {field: value for field, value in fields.items() if field not in ignored}
