@@ -1,0 +1,186 @@
+"""A plan's impact, told as findings. Of the plan itself they hold only resource addresses."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from lbctl.core.bindings import Binding
+from lbctl.core.fleet import Fleet
+from lbctl.core.floor import Floor
+from lbctl.core.goal import MinHealthy
+from lbctl.core.model import Finding, Health, Member, Severity, State
+from lbctl.core.text import count, listed
+from lbctl.terraform.impact import Fate, Impact, Loss, PoolImpact, is_serving
+from lbctl.terraform.plan import Plan, Resource
+from lbctl.terraform.remedies import NEW, Remedies
+from lbctl.terraform.resources import Server, cloud_of, kind_of, matters
+
+_HAND_OVER = "hand membership to lbctl (docs/terraform.md)"
+_CODES = {
+    Fate.DRAIN: "detach",
+    Fate.DETACH: "detach",
+    Fate.RESTART: "restart",
+    Fate.REPLACE: "replace",
+    Fate.DESTROY: "destroy",
+}
+
+
+def changes_by_cloud(plan: Plan) -> dict[str, list[Resource]]:
+    """The changes that could reach a pool, by the provider that a context needs to see them."""
+    by_cloud = defaultdict(list)
+    for resource in filter(matters, plan.resource_changes or ()):
+        by_cloud[cloud_of(resource)].append(resource)
+    return by_cloud
+
+
+def plan_findings(
+    plan: Plan,
+    fleets: Sequence[Fleet],
+    min_healthy: MinHealthy | None,
+    how_to_check: Callable[[str], str],
+) -> list[Finding]:
+    """`how_to_check` says how to reach the rest of a cloud, where these fleets do not."""
+    found = list(_of_plan(plan))
+    for cloud, resources in changes_by_cloud(plan).items():
+        impacts = [Impact(fleet, resources) for fleet in fleets if fleet.provider == cloud]
+        for impact in impacts:
+            for pool in impact.pools.values():
+                found += _PoolFindings(pool, Remedies(impact.fleet, min_healthy), min_healthy)
+        if unseen := [r for r in map(str, resources) if not any(r in i.found for i in impacts)]:
+            contexts = listed(impact.fleet.context for impact in impacts)
+            why = (
+                f"it is not in {contexts}. It may be in another account or region, or already gone"
+                if impacts
+                else f"no {cloud} context was chosen"
+            )
+            message = f"The plan changes {listed(unseen)}. That was not checked, because {why}."
+            found.append(_finding("unchecked", "the plan", message, how_to_check(cloud)))
+    return list(dict.fromkeys(found))
+
+
+def _of_plan(plan: Plan) -> Iterator[Finding]:
+    if plan.errored:
+        message = "Planning failed part-way, so the changes after the error were not checked."
+        yield _finding("partial", "the plan", message, "Mend the error, and plan again.")
+    elif not plan.complete:
+        yield _finding(
+            "partial",
+            "the plan",
+            "The plan is targeted or defers changes. What it leaves out was not checked.",
+            "Apply this saved plan only, and check the next one too.",
+            Severity.NOTICE,
+        )
+
+
+class _PoolFindings:
+    def __init__(
+        self, impact: PoolImpact, remedies: Remedies, min_healthy: MinHealthy | None
+    ) -> None:
+        self._impact = impact
+        self._pool = impact.pool
+        self._remedies = remedies
+        self._floor = Floor.of(impact.pool, min_healthy)
+
+    def __iter__(self) -> Iterator[Finding]:
+        impact = self._impact
+        yield from map(self._loss, impact.losses.values())
+        yield from (self._return(*each) for each in impact.returns)
+        if impact.deleted_by:
+            yield from self._deletion(impact.deleted_by)
+        elif impact.rewritten_by:
+            yield from self._rewrite(impact.rewritten_by)
+        yield from self._breach()
+
+    def _loss(self, loss: Loss) -> Finding:
+        member, fate, cause = loss
+        standing = "is still draining" if member.leaving else "is serving"
+        if not member.leaving and self._pool.health(member) is Health.UNHEALTHY:
+            standing = "is in rotation, though it fails its check"
+        sentences = [f"{member.name} {standing}, and {cause} would {_deed(loss)}."]
+        if cause.change.actions == ("create", "delete"):
+            sentences.append("The new one comes first, but Terraform does not wait for its health.")
+        if cause is self._impact.rewritten_by:
+            sentences.append(f"To keep it, {_HAND_OVER} and plan again.")
+        if fate is Fate.REPLACE and self._is_nameless(loss):
+            sentences.append(f"For {NEW}, give the new instance's name or id.")
+        fix = self._remedies.for_loss(self._pool, loss)
+        return self._finding(_CODES[fate], " ".join(sentences), fix)
+
+    def _is_nameless(self, loss: Loss) -> bool:
+        instance = loss.member.instance
+        return instance is not None and self._remedies.name_afterwards(instance, loss) == NEW
+
+    def _return(self, absent: Member | Binding, cause: Resource) -> Finding:
+        how = "drained" if isinstance(absent, Member) and not absent.leaving else "detached"
+        safely = self._remedies.for_return(self._pool, absent)
+        return self._finding(
+            "put-back",
+            f"{absent.name} was {how} on purpose, and {cause} would put it back.",
+            f"To keep it out, {_HAND_OVER}." + (f" If it is ready: {safely}" if safely else ""),
+        )
+
+    def _deletion(self, cause: Resource) -> Iterator[Finding]:
+        if serving := [member.name for member in self._pool.members if is_serving(member)]:
+            verb = "replace" if cause.creates else "delete"
+            yield self._finding(
+                "delete-pool",
+                f"The plan would {verb} {cause}, and so cut off {listed(serving, len(serving))}.",
+                "Create the new pool or balancer and move the traffic to it in an earlier apply.",
+            )
+
+    def _rewrite(self, cause: Resource) -> Iterator[Finding]:
+        if doubted := self._impact.in_doubt:
+            yield self._finding(
+                "unchecked",
+                f"{cause} sets members that are not known until apply, so lbctl cannot tell "
+                f"whether it keeps {listed(member.name for member in doubted)}.",
+                f"Apply what the list depends on first, with -target; or {_HAND_OVER}.",
+            )
+        else:
+            yield self._finding(
+                "resend",
+                f"Updating {cause} sends its whole list of members, as it was planned.",
+                "Change no member until the plan is applied, or plan again afterwards.",
+                Severity.NOTICE,
+            )
+
+    def _breach(self) -> Iterator[Finding]:
+        pool, losses = self._pool, self._impact.losses
+        kept = [] if self._impact.deleted_by else [m for m in pool.members if m.id not in losses]
+        if not (breach := self._floor.breach(pool, pool.members, kept)):
+            return
+        message, fix = breach.message, f"Add a member first: {self._remedies.attach(pool)}"
+        if self._impact.deleted_by:
+            fix = "Move the traffic to another pool first."
+        elif self._can_take_turns():
+            message += f" Terraform takes {count(len(losses), 'member')} at once."
+            fix = "Take one at a time with the commands above, or roll (docs/terraform.md)."
+        yield self._finding("below-floor", message, fix)
+
+    def _can_take_turns(self) -> bool:
+        """Whether the floor holds if those that come back go one at a time."""
+        pool, losses = self._pool, self._impact.losses
+        gone = {id for id, loss in losses.items() if loss.fate not in (Fate.RESTART, Fate.REPLACE)}
+        active = [m for m in pool.members if m.state is State.ACTIVE and m.id not in gone]
+        # The healthiest of them is the hardest to do without.
+        turns = (member for member in active if member.id in losses)
+        away = max(turns, key=lambda member: pool.health(member) is Health.HEALTHY, default=None)
+        rest = [member for member in active if member is not away]
+        return self._floor.breach(pool, pool.members, rest) is None
+
+    def _finding(
+        self, code: str, message: str, fix: str, severity: Severity = Severity.WARNING
+    ) -> Finding:
+        return _finding(code, str(self._pool.ref), message, fix, severity)
+
+
+def _deed(loss: Loss) -> str:
+    kind = kind_of(loss.cause)
+    if loss.fate is Fate.RESTART and isinstance(kind, Server):
+        return f"stop or reboot it to change its {listed(kind.restarts(loss.cause))}"
+    return "take it out of rotation" if loss.fate is Fate.DRAIN else f"{_CODES[loss.fate]} it"
+
+
+def _finding(
+    code: str, subject: str, message: str, fix: str, severity: Severity = Severity.WARNING
+) -> Finding:
+    return Finding(f"terraform-{code}", severity, subject, message, fix)

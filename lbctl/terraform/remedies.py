@@ -1,0 +1,81 @@
+"""The commands that do safely what a plan would do abruptly."""
+
+import shlex
+from collections.abc import Iterator
+
+from lbctl.core.bindings import Binding
+from lbctl.core.fleet import Fleet
+from lbctl.core.goal import MinHealthy
+from lbctl.core.model import Can, Instance, Member, Pool
+from lbctl.core.text import format_address
+from lbctl.terraform.impact import Fate, Loss
+from lbctl.terraform.plan import Resource
+from lbctl.terraform.resources import Server, kind_of
+
+NEW = "NEW"  # stands for an instance that only the operator can name
+
+
+class Remedies:
+    def __init__(self, fleet: Fleet, min_healthy: MinHealthy | None) -> None:
+        self._fleet = fleet
+        self._floor: tuple[str, ...] = ()
+        if min_healthy:
+            self._floor = ("--min-healthy", f"{min_healthy.amount:.10g}{'%' * min_healthy.percent}")
+
+    def for_loss(self, pool: Pool, loss: Loss) -> str:
+        instance = loss.member.instance
+        if instance is None or loss.fate < Fate.RESTART:
+            verb = "drain" if loss.fate is Fate.DRAIN else "detach"
+            return self._in(pool, verb, self._member(pool, loss.member), *self._floor)
+        steps = [self._fleet.command("detach", "--everywhere", self._name(instance), *self._floor)]
+        if loss.fate is not Fate.DESTROY:
+            steps += [_targeted_apply(loss.cause), *self._attachments(instance, loss)]
+        return " && ".join(steps)
+
+    def for_return(self, pool: Pool, absent: Member | Binding) -> str | None:
+        if isinstance(absent, Member) and not absent.leaving:
+            return self._in(pool, "undrain", self._member(pool, absent))
+        known = absent.instance
+        instance = self._fleet.directory.get(known) if isinstance(known, str) else known
+        return self.attach(pool, self._name(instance), absent.port) if instance else None
+
+    def attach(self, pool: Pool, name: str = NEW, port: int | None = None) -> str:
+        options = ("--port", str(port)) if port and Can.PORT in pool.can else ()
+        return self._in(pool, "attach", name, *options)
+
+    def name_afterwards(self, instance: Instance, loss: Loss) -> str:
+        """What the instance answers to once the change is applied."""
+        kind, resource = kind_of(loss.cause), loss.cause
+        renamed = isinstance(kind, Server) and kind.name(resource.before) != kind.name(
+            resource.after
+        )
+        name = instance.id if renamed else self._name(instance)
+        return NEW if name == instance.id and loss.fate is Fate.REPLACE else name
+
+    def _attachments(self, instance: Instance, loss: Loss) -> Iterator[str]:
+        name = self.name_afterwards(instance, loss)
+        for pool, member in self._fleet.memberships(instance.id):
+            if member.state.in_rotation:
+                yield self.attach(pool, name, member.port)
+
+    def _name(self, instance: Instance) -> str:
+        is_clear = len(self._fleet.directory.named(instance.name)) == 1
+        return instance.name if is_clear and not instance.name.startswith("-") else instance.id
+
+    def _member(self, pool: Pool, member: Member) -> str:
+        """Its instance, unless that would mean the instance's other members of the pool too."""
+        if instance := member.instance:
+            seats = [at for at, _ in self._fleet.memberships(instance.id) if at is pool]
+            if len(seats) == 1:
+                return self._name(instance)
+        port = member.port if Can.PORT in pool.can else None
+        return format_address(member.endpoint.address, port) or member.endpoint.key
+
+    def _in(self, pool: Pool, verb: str, *arguments: str) -> str:
+        return self._fleet.command(verb, self._fleet.argument(pool), *arguments)
+
+
+def _targeted_apply(resource: Resource) -> str:
+    program = "tofu" if "opentofu" in resource.provider_name else "terraform"
+    options = ["-target", *["-replace"] * (resource.action_reason == "replace_by_request")]
+    return shlex.join([program, "apply", *(f"{option}={resource.address}" for option in options)])
