@@ -1,6 +1,6 @@
 """Finding a run in the journal, and resuming or undoing it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from lbctl.cli.app import App
@@ -9,23 +9,32 @@ from lbctl.core.errors import BadInput, Refused
 from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Create, Delete, Policy
 from lbctl.core.goals import recovery
+from lbctl.core.goals.roll import is_roll, repeats, require_unmoved
 from lbctl.core.history import Ending, Run
+from lbctl.core.model import PoolRef
 from lbctl.core.planner import make_plan
+from lbctl.core.probes import is_storable
 from lbctl.core.text import command, listed
 from lbctl.polling import together
-from lbctl.store.journal import Journal, read_run, run_ids
+from lbctl.store.journal import (
+    Journal,
+    read_run,
+    run_ids,
+    runs_closed_since,
+    unfinished_ids,
+    unfinished_runs,
+)
 
 
 def latest_runs(app: App) -> Iterator[Run]:
     """The runs in the context that was asked for, or else in any."""
-    context = app.context.name if app.flags.context else None
     for id in run_ids():
         try:
             run = read_run(id)
         except BadInput as damage:
             app.output.warn(damage)
             continue
-        if run and (context is None or context in _contexts(run) or not _contexts(run)):
+        if run and _is_asked_for(app, run):
             yield run
 
 
@@ -41,35 +50,43 @@ def pick_run(typed: str) -> Run:
 
 
 def resume(app: App, typed: str | None) -> None:
-    unfinished = (run for run in latest_runs(app) if run.ending.unfinished)
+    unfinished = (run for run in _candidates(app, unfinished_ids()) if run.ending.unfinished)
     run = pick_run(typed) if typed else next(unfinished, None)
     if run is None or run.ending is Ending.DONE:
         app.output.show(["Nothing to resume."])
         return
     if not run.ending.unfinished:
         raise Refused(f"Run {run.id} is over ({run.ending}).", f"To try it again: {run.goal.title}")
+    last = run.attempts[-1]
+    if not (app.flags.probe or is_storable(last.policy.probe or "")):
+        raise BadInput(
+            "The run's --probe had a query, which is never stored.",
+            f"Give it again: {command('resume', run.id, '--probe', 'URL')}",
+        )
+    _require_idle(run)
     fleets = _observe(app, run)
+    goal = recovery.remainder(run)
+    require_unmoved(goal, fleets)
     with Journal(run.id) as journal:
         if journal.records != run.records:
             raise Refused(f"Run {run.id} went on in another process.", "See `lbctl history`.")
-        last = run.attempts[-1]
         floors = None if app.flags.min_healthy else last.floors
-        plan = make_plan(recovery.remainder(run), fleets, app.flags.policy(last.policy), floors)
+        plan = make_plan(goal, fleets, app.flags.policy(last.policy), floors)
         app.output.out.print((f"Resuming: {run.goal.title}", "bold"), "")
         carry_out(app, plan, fleets, journal)
 
 
 def undo(app: App, typed: str | None) -> None:
     # Were it the latest run that is not undone yet, a repeated undo would walk back through time.
-    changes = (run for run in latest_runs(app) if not run.goal.undoes)
+    changes = (run for run in _candidates(app, run_ids()) if not run.goal.undoes)
     run = pick_run(typed) if typed else next(changes, None)
     if run is None:
         app.output.show(["Nothing to undo."])
     elif run.ending is Ending.UNDONE:
         app.output.show([f"Run {run.id} is undone already. For another: {command('undo', 'RUN')}"])
-    elif run.running:
-        raise Refused(f"Run {run.id} is still going, in another process.", "Stop it first.")
     else:
+        _require_idle(run)
+        run = _with_first_tries(run)
         fleets = _observe(app, run)
         # The run's waivers stay with it, but its pace suits the same pools again.
         pace = run.attempts[-1].policy
@@ -78,12 +95,45 @@ def undo(app: App, typed: str | None) -> None:
         carry_out(app, make_plan(recovery.undo(run, fleets), fleets, policy), fleets)
 
 
+def _candidates(app: App, ids: Iterable[str]) -> Iterator[Run]:
+    """A damaged journal is an error here, since passing over it would pick the wrong run."""
+    return (run for run in map(read_run, ids) if run and _is_asked_for(app, run))
+
+
+def _is_asked_for(app: App, run: Run) -> bool:
+    return not (app.flags.context and _contexts(run)) or app.context.name in _contexts(run)
+
+
+def _require_idle(run: Run) -> None:
+    undoing = (other for other in unfinished_runs() if other.goal.undoes == run.id)
+    for each in (run, *undoing):
+        if each.running:
+            raise Refused(
+                f"`{each.goal.title}` is still going, in another process.",
+                "Let it end, or stop it first.",
+            )
+
+
+def _with_first_tries(run: Run) -> Run:
+    """A command that was interrupted and then typed again is one change to the operator."""
+    began, *rest = run.records
+    touches = (
+        touch
+        for tried in runs_closed_since(run.attempts[0].at)
+        if tried.id < run.id and tried.ending is Ending.SUPERSEDED and repeats(run.goal, tried)
+        for touch in tried.touches
+    )
+    return replace(run, records=[began, *touches, *rest])
+
+
 def _observe(app: App, run: Run) -> Fleets:
-    ids = {(pool.context, pool.balancer.id) for pool in run.goal.pools}
+    ids = {(pool.context, pool.balancer.id) for pool in _pools(run)}
+    everywhere = is_roll(run.goal)  # its instances may have joined other pools since
 
     async def observe(name: str) -> Fleet:
         fleet = await app.observe(
-            app.contexts.named(name), lambda refs: [r for r in refs if (name, r.id) in ids]
+            app.contexts.named(name),
+            lambda refs: [ref for ref in refs if everywhere or (name, ref.id) in ids],
         )
         return replace(fleet, runs=[other for other in fleet.runs if other.id != run.id])
 
@@ -92,4 +142,8 @@ def _observe(app: App, run: Run) -> Fleets:
 
 def _contexts(run: Run) -> set[str]:
     of_instances = {c.context for c in run.goal.changes if isinstance(c, Create | Delete)}
-    return of_instances | {pool.context for pool in run.goal.pools}
+    return of_instances | {pool.context for pool in _pools(run)}
+
+
+def _pools(run: Run) -> set[PoolRef]:
+    return {*run.goal.pools, *(touch.pool for touch in run.touches)}

@@ -5,7 +5,7 @@ Unfinished runs are kept in a folder of their own, since every command looks at 
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,11 +13,12 @@ import msgspec
 
 from lbctl.core.errors import BadInput, Refused
 from lbctl.core.history import JOURNAL_VERSION, Began, Ended, Ending, Record, Run
-from lbctl.store.files import state_folder, storing
-from lbctl.store.locks import try_lock
+from lbctl.store.files import state_folder, storing, sync_folder
+from lbctl.store.locks import discard_lock, try_lock
 from lbctl.store.paths import state_dir
 
 UNFINISHED, FINISHED = "unfinished", "journal"
+MOST_KEPT = 1000  # finished runs; an unfinished one is never dropped
 
 _decode = msgspec.json.Decoder(Record).decode
 
@@ -45,6 +46,7 @@ class Journal:
                     earlier.replace(self._path)
                 self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
                 self._size = content.rfind(b"\n") + 1
+                sync_folder(self._path.parent)
         except BaseException:
             lock.release()
             raise
@@ -52,11 +54,15 @@ class Journal:
     @classmethod
     def create(cls) -> "Journal":
         """Ids sort by time, down to runs of the same second."""
+        _tidy()
         now = time.time()
         return cls(time.strftime("%Y%m%d-%H%M%S", time.gmtime(now)) + f"-{int(now % 1 * 1e6):06}")
 
     def append(self, record: Record) -> None:
-        line = msgspec.json.encode(record) + b"\n"
+        try:
+            line = msgspec.json.encode(record) + b"\n"
+        except UnicodeEncodeError:
+            raise BadInput("An argument is not UTF-8 text.", "Type it again in UTF-8.") from None
         with storing("the journal", state_dir()):
             os.ftruncate(self._file, self._size)  # drops a line that a crash or a full disk tore
             written = 0
@@ -86,6 +92,7 @@ class Journal:
         with suppress(OSError):
             if last is None:
                 self._path.unlink()
+                discard_lock(f"run {self.id}")
             elif isinstance(last, Ended) and not last.ending.unfinished:
                 self._path.replace(state_folder(FINISHED) / self._path.name)
         self._lock.release()
@@ -96,13 +103,29 @@ def run_ids() -> list[str]:
     return sorted({*_ids(UNFINISHED), *_ids(FINISHED)}, reverse=True)
 
 
+def unfinished_ids() -> list[str]:
+    """The latest first."""
+    return sorted(_ids(UNFINISHED), reverse=True)
+
+
 def unfinished_runs() -> list[Run]:
-    """Those that are going now, too. A damaged journal is no reason to stop other commands."""
-    runs = []
-    for id in sorted(_ids(UNFINISHED)):
-        with suppress(BadInput):
-            runs.append(read_run(id))
-    return [run for run in runs if run and run.ending.unfinished]
+    """Those that are going now, too."""
+    return [run for run in _readable(sorted(_ids(UNFINISHED))) if run.ending.unfinished]
+
+
+def runs_closed_since(moment: float) -> list[Run]:
+    """The earliest first."""
+    ids = []
+    for id in sorted(_ids(FINISHED)):
+        with suppress(OSError):
+            # A file's time may be coarser than the clock.
+            if _path(FINISHED, id).stat().st_mtime > moment - 2:
+                ids.append(id)
+    return [
+        run
+        for run in _readable(ids)
+        if isinstance(end := run.records[-1], Ended) and end.at > moment
+    ]
 
 
 def read_run(id: str) -> Run | None:
@@ -120,9 +143,31 @@ def read_run(id: str) -> Run | None:
     return Run(id, records, updated_at, running) if records else None
 
 
+def _readable(ids: Iterable[str]) -> Iterator[Run]:
+    """A damaged journal is no reason to stop other commands."""
+    for id in ids:
+        with suppress(BadInput):
+            if run := read_run(id):
+                yield run
+
+
+def _tidy() -> None:
+    """Put away what a crash left just before or after a run, and drop the oldest runs."""
+    for id in _ids(UNFINISHED):
+        with suppress(BadInput, Refused):
+            run = read_run(id)
+            if not (run and run.ending.unfinished) and not _is_held(id):
+                with Journal(id):
+                    pass  # closing it files or removes it
+    for id in sorted(_ids(FINISHED))[:-MOST_KEPT]:
+        with suppress(OSError):
+            _path(FINISHED, id).unlink()
+            discard_lock(f"run {id}")
+
+
 def _is_held(id: str) -> bool:
     try:
-        lock = try_lock(f"run {id}")
+        lock = try_lock(f"run {id}", patience=0.05)  # another command may be looking too
     except Refused:
         return False  # nothing can run on a disk that takes no lock
     if lock:
@@ -152,5 +197,9 @@ def _ids(folder: str) -> Sequence[str]:
 
 
 def _find(id: str) -> Path | None:
-    paths = (state_dir() / folder / f"{id}.jsonl" for folder in (UNFINISHED, FINISHED))
+    paths = (_path(folder, id) for folder in (UNFINISHED, FINISHED))
     return next((path for path in paths if path.exists()), None)
+
+
+def _path(folder: str, id: str) -> Path:
+    return state_dir() / folder / f"{id}.jsonl"

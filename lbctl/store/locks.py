@@ -24,6 +24,11 @@ def try_lock(key: str, patience: float = 0) -> BaseFileLock | None:
     return lock
 
 
+def discard_lock(key: str) -> None:
+    """Remove the file behind a key that nobody will lock again."""
+    (state_folder("locks") / file_stem(key)).unlink(missing_ok=True)
+
+
 class Locks:
     def __init__(self) -> None:
         # Tasks queue here first, fairly and with no deadline, since their own run is moving.

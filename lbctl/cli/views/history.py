@@ -8,7 +8,7 @@ from lbctl.cli.output import Line, Span
 from lbctl.cli.views.documents import Document
 from lbctl.cli.views.layout import columns
 from lbctl.core.history import Ending, Run, Stepped
-from lbctl.core.text import format_age
+from lbctl.core.text import command, format_age
 
 
 def history_lines(runs: Sequence[Run]) -> Iterator[Line]:
@@ -30,6 +30,9 @@ def history_lines(runs: Sequence[Run]) -> Iterator[Line]:
 def run_lines(run: Run) -> Iterator[Line]:
     yield from history_lines([run])
     yield from columns([(s.status, s.pool or "", s.action, s.name) for s in _steps(run)], 2)
+    if run.ending.unfinished and not run.running:
+        yield f"To go on: {command('resume', run.id)}"
+        yield f"To go back: {command('undo', run.id)}"
 
 
 def run_document(run: Run) -> Document:

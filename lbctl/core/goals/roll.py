@@ -1,42 +1,119 @@
 """roll: a few instances at a time leave all their pools, are worked on, and come back."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from lbctl.core.errors import BadInput
-from lbctl.core.fleet import Fleet
+from lbctl.core.directory import holds
+from lbctl.core.errors import BadInput, Refused
+from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Change, Command, Goal, Join, Leave, Track, staged
 from lbctl.core.goals.seats import Seats, departures
-from lbctl.core.model import Can, Member, Pool, State
+from lbctl.core.history import Run
+from lbctl.core.model import Can, Endpoint, Health, Member, Pool, State
 from lbctl.core.text import count
 
 Seat = tuple[Seats, Member]
 
 
 def roll(title: str, fleet: Fleet, pool: Pool, batch: int, argv: Sequence[str]) -> Goal:
+    for run in fleet.runs_on(pool):
+        if run.running and is_roll(run.goal):
+            raise Refused(f"Run {run.id} is rolling {pool.ref} now.", "Let it end first.")
+
+    held: dict[str, list[Seat]] = defaultdict(list)
     turns: dict[str, Member] = {}
-    for member in sorted(pool.members, key=lambda member: _natural(member.name)):
-        if not member.leaving:
-            turns.setdefault(_identity(member), member)
-    if not turns:
-        raise BadInput(f"{pool.ref} has no members to roll.", "Attach some first.")
-
-    held: dict[str, list[Seat]] = {identity: [] for identity in turns}
+    notes = []
     for seats in (Seats(fleet, each) for each in fleet.pools):
-        for member in seats.pool.members:
-            if not member.leaving and _identity(member) in held:
-                held[_identity(member)].append((seats, member))
+        for member in _roster(seats):
+            held[_identity(member)].append((seats, member))
+            if seats.pool.ref != pool.ref:
+                continue
+            if _is_stale(seats, member):
+                notes.append(f"{member.name} is left alone: no server of yours has that address.")
+            else:
+                turns.setdefault(_identity(member), member)
+    if not turns:
+        raise BadInput(f"{pool.ref} has no instances to roll.", "Attach some first.")
 
-    members = list(turns.values())
+    members = sorted(turns.values(), key=lambda m: (_is_needed(pool, m), _natural(m.name)))
     batches = (members[start : start + batch] for start in range(0, len(members), batch))
     stages = (stage for each in batches for stage in _turn(fleet, each, held, argv))
     return Goal(
         title=title,
         tracks=(Track(staged(*stages), replacement=True),),
         promise=f"Rolled {count(len(members), 'instance')} of {pool.ref}.",
+        notes=tuple(notes),
     )
+
+
+def is_roll(goal: Goal) -> bool:
+    return any(isinstance(change, Command) for change in goal.changes)
+
+
+def repeats(goal: Goal, run: Run) -> bool:
+    """Whether reaching a goal leaves nothing of an earlier run to be done."""
+    if not (is_roll(goal) and is_roll(run.goal)):
+        return goal.title == run.goal.title
+    covered = {(c.pool.key, c.name) for c in goal.changes if isinstance(c, Join)}
+    return all((join.pool.key, join.name) in covered for join in _awaited(run))
+
+
+def require_unmoved(remainder: Goal, fleets: Fleets) -> None:
+    """Refuse to go on with a roll whose commands would now reach the wrong or a serving machine."""
+    leaves = [change for change in remainder.changes if isinstance(change, Leave)]
+    leaving = {(leave.pool.key, leave.member.id) for leave in leaves}
+    commands = {c.instance: c for c in remainder.changes if isinstance(c, Command)}
+    for leave in leaves:
+        fleet, member = fleets[leave.pool.context], leave.member
+        due = commands.get(_identity(member))
+        now = due and fleet.directory.successor(due.instance, due.name)
+        if not (due and now):
+            continue
+        fix = f"Roll afresh, which also brings back whatever is out: {remainder.title}"
+        moved = not holds(now, member.endpoint)
+        if moved and any(member.endpoint.address in word for word in due.argv):
+            raise Refused(f"{due.name} no longer has the address {member.endpoint.address}.", fix)
+        for pool, seat in fleet.memberships(now.id):
+            if seat.state.in_rotation and (pool.ref.key, seat.id) not in leaving:
+                raise Refused(f"{due.name} has joined {pool.ref} since the roll began.", fix)
+
+
+def _roster(seats: Seats) -> list[Member]:
+    """A pool's members, with those that an unfinished roll took out as they were before it."""
+    pool, directory = seats.pool, seats.fleet.directory
+    members = {member.id: member for member in pool.members if not member.leaving}
+    for was in (m for run in seats.fleet.runs_on(pool) for m in _left_out(run, pool)):
+        instance = was.instance and directory.successor(was.instance.id, was.name)
+        if was.instance and not instance:
+            continue
+        member = replace(was, endpoint=was.located, instance=instance)
+        occupant = members.get(was.id)
+        if occupant and occupant.instance not in (None, instance):
+            # Its old address is another's now, and so is that member.
+            member = replace(member, id=f"{was.id} moved", endpoint=_endpoint_now(member))
+        back = pool.find(_endpoint_now(member), member.port)
+        if not (back and back.state.in_rotation):
+            members[member.id] = member
+    return list(members.values())
+
+
+def _left_out(run: Run, pool: Pool) -> Iterator[Member]:
+    """The members that a roll began to take out of a pool, and did not see back in."""
+    if run.running or not is_roll(run.goal):
+        return
+    touched = {touch.change for touch in run.touches if touch.pool.key == pool.ref.key}
+    awaited = {(j.endpoint.key, j.port) for j in _awaited(run) if j.pool.key == pool.ref.key}
+    leaves = (c for c in run.goal.changes if isinstance(c, Leave) and c.key in touched)
+    for member in (leave.member for leave in leaves):
+        if (member.endpoint.key, member.port) in awaited:
+            yield member
+
+
+def _awaited(run: Run) -> Iterator[Join]:
+    return (c for c in run.goal.changes if isinstance(c, Join) and c.key not in run.finished)
 
 
 def _turn(
@@ -70,7 +147,8 @@ def _returning(seats: Seats, member: Member) -> Join:
 
 
 def _command(member: Member, argv: Sequence[str]) -> Command:
-    values = {"name": member.name, "id": _identity(member), "address": member.endpoint.address}
+    address = _endpoint_now(member).address
+    values = {"name": member.name, "id": _identity(member), "address": address}
     # One pass, so that a name which holds "{id}" stays as it is; other braces are the program's.
     filled = tuple(re.sub(r"\{(name|id|address)\}", lambda m: values[m[1]], word) for word in argv)
     for word, template in zip(filled, argv, strict=True):
@@ -80,6 +158,27 @@ def _command(member: Member, argv: Sequence[str]) -> Command:
                 "Rename the instance, or use {id} or {address}.",
             )
     return Command(name=member.name, instance=_identity(member), argv=filled)
+
+
+def _endpoint_now(member: Member) -> Endpoint:
+    if member.instance is None or holds(member.instance, member.endpoint):
+        return member.endpoint
+    alike = (e for e in member.instance.endpoints if e.network == member.endpoint.network)
+    return next(alike, member.endpoint)
+
+
+def _is_stale(seats: Seats, member: Member) -> bool:
+    """A command sent to such an address could reach anybody's machine."""
+    own = member.endpoint.address in seats.fleet.balancer(seats.pool).own_addresses
+    return member.instance is None and (own or seats.binding(member) is not None)
+
+
+def _is_needed(pool: Pool, member: Member) -> bool:
+    """The others go first: they cost the pool nothing, and may come back to relieve it."""
+    now = pool.current(member)
+    if now is None or now.leaving or now.state is not member.state:
+        return False
+    return pool.health(now) is not Health.UNHEALTHY
 
 
 def _resting(pool: Pool) -> State | None:
