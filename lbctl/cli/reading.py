@@ -16,7 +16,7 @@ async def read_what_answers(app: App, context: Context, select: Selection = list
 
     async def read(ref: BalancerRef) -> Balancer | None:
         try:
-            return await app.site(context).read(ref)
+            return await app.site(context).read_fresh(ref)
         except LbctlError as error:
             reading.unread[ref.id] = _about(ref.name, error)
             return None

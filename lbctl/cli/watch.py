@@ -8,10 +8,10 @@ from dataclasses import replace
 from lbctl.cli.app import App
 from lbctl.cli.changes import _confirm, braking, failures, run_plan
 from lbctl.cli.desired import needs_a_run, settle_bindings, show, sound_comparison, take_stock
-from lbctl.cli.views.watch import WatchLog
+from lbctl.cli.views.watch_log import WatchLog
 from lbctl.core.backoff import Backoff
 from lbctl.core.comparison import Comparison, Problem
-from lbctl.core.errors import BadInput, LbctlError, Refused
+from lbctl.core.errors import BadInput, LbctlError, MissingCredentials, Refused
 from lbctl.core.goal import Command
 from lbctl.core.history import Ending, Run
 from lbctl.core.manifest import Manifest
@@ -79,6 +79,10 @@ class _Watch:
         try:
             edited = load_manifest(self._file)
             comparison = await take_stock(self._app, edited)
+            if self._good is None:
+                for problem in comparison.problems:
+                    if isinstance(problem.error, MissingCredentials):
+                        raise problem.error
             if edited != self._good:
                 for mistake in comparison.mistakes:
                     raise mistake

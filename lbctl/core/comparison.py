@@ -10,7 +10,7 @@ from lbctl.core.errors import BadInput, LbctlError, Refused
 from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Goal, Policy, Track, staged
 from lbctl.core.goals.desired import Difference, difference, wanted_checks
-from lbctl.core.manifest import Entry, Manifest, Mistake, blaming
+from lbctl.core.manifest import Entry, Manifest, Mistake, blaming, check_key
 from lbctl.core.model import CheckValue, Pool
 from lbctl.core.names import PoolNames
 from lbctl.core.planner import Plan, make_plan
@@ -131,14 +131,29 @@ class _Comparer:
         """Plan a pool alone, so that a value which its provider rejects is traced to its entry."""
         if not found.arrivals:
             return
+        comparison = self._comparison
         goal = Goal(title="", tracks=(Track(staged(found.arrivals)),))
+        errors: list[LbctlError] = []
         try:
-            make_plan(goal, self._comparison.fleets, self._comparison.policy)
+            errors += make_plan(goal, comparison.fleets, comparison.policy).refusals.values()
         except BadInput as error:
-            typed = (fields.get("protocol") for fields in found.entry.checks.values())
-            hints = (suggestion(str(p), PROTOCOLS) for p in typed if p and p not in PROTOCOLS)
-            fix = " ".join(filter(None, [*hints, error.fix]))
-            raise Mistake(f"{found.entry.place}: {error.message}", fix) from None
+            errors.append(error)
+        for rejection in errors:
+            if mistake := _mistyped_protocol(found.entry, rejection):
+                raise mistake
+            if isinstance(rejection, BadInput):
+                raise Mistake(f"{found.entry.place}: {rejection.message}", rejection.fix)
+
+
+def _mistyped_protocol(entry: Entry, rejection: LbctlError) -> Mistake | None:
+    """Providers have protocols of their own, so a near miss counts only once it is rejected."""
+    for name, fields in entry.checks.items():
+        protocol = str(fields.get("protocol", ""))
+        if protocol not in PROTOCOLS and (nearest := suggestion(protocol, PROTOCOLS)):
+            return Mistake(
+                f"{entry.place}.{check_key(name)}.protocol: {rejection.message}", nearest
+            )
+    return None
 
 
 def _track(group: Sequence[Difference]) -> Track:

@@ -21,7 +21,7 @@ def exported(fleet: Fleet, pools: Iterable[Pool]) -> Iterator[Entry]:
         yield Entry(
             context=fleet.context,
             pool=fleet.argument(pool),
-            members=tuple(_members(pool, subjects)),
+            members=() if pool.sealed else tuple(_members(pool, subjects)),
             checks={
                 check.name if len(checks) > 1 else None: fields
                 for check in checks

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from lbctl.core.errors import BadInput
+from lbctl.core.text import suggestion
 from lbctl.store.documents import check_version, convert
 from lbctl.store.files import write_atomically
 from lbctl.store.toml import read_toml
@@ -26,7 +27,7 @@ def load_config(path: Path) -> Config:
     for name, table in config.contexts.items():
         # The provider decides which other keys there are, so this one is needed first.
         if "provider" not in table:
-            config.contexts[name] = {_spelled(key): value for key, value in table.items()}
+            table["provider"] = table.pop(_provider_key(table, f"{path}: contexts.{name}"), None)
     return config
 
 
@@ -43,5 +44,11 @@ def save_config(path: Path, config: Config) -> None:
         ) from None
 
 
-def _spelled(key: str) -> str:
-    return "provider" if key.strip().lower() == "provider" else key
+def _provider_key(table: dict[str, Any], place: str) -> str:
+    for key in table:
+        if key.strip().lower() == "provider":
+            return key
+    for key in table:
+        if key.lower() != "profile" and (advice := suggestion(key, ["provider"])):
+            raise BadInput(f"{place}.{key}: There is no such key.", advice)
+    return "provider"

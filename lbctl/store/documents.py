@@ -21,8 +21,8 @@ _KINDS: dict[type[inspect.Type], tuple[tuple[type, ...], str]] = {
     inspect.IntType: ((int,), "a whole number"),
     inspect.FloatType: ((int, float), "a number"),
     inspect.BoolType: ((bool,), "true or false, without quotes"),
-    inspect.ListType: ((list,), "a list in [brackets]"),
-    inspect.VarTupleType: ((list,), "a list in [brackets]"),
+    inspect.ListType: ((list, tuple), "a list in [brackets]"),
+    inspect.VarTupleType: ((list, tuple), "a list in [brackets]"),
     inspect.DictType: ((dict,), "a table"),
     inspect.StructType: ((dict,), "a table"),
 }

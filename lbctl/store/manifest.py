@@ -1,7 +1,8 @@
 """The manifest file: reading one, and writing one out."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -71,9 +72,8 @@ def load_manifest(file: str | None) -> Manifest:
     return Manifest(command("apply", str(path.absolute())), tuple(entries))
 
 
-def manifest_lines(entries: Iterable[Entry]) -> Iterator[str]:
+def manifest_lines(entries: Sequence[Entry]) -> Iterator[str]:
     """Exported entries as TOML, with one member a line so that a review shows who moved."""
-    entries = list(entries)
     yield "version = 1"
     if not entries:
         yield "pools = []"
@@ -119,6 +119,8 @@ def _fields(check: _Check, place: str) -> dict[str, CheckValue]:
     for field, value in asdict(check).items():
         if value is not None:
             with blaming(f"{place}.{field}"):
+                if field == "protocol" and not re.fullmatch(r"\s*[\w-]+\s*", value, re.ASCII):
+                    raise BadInput(f"{value!r} is not a protocol.", "Write tcp, http or https.")
                 typed = parse_duration(str(value)) if field in _DURATIONS else value
                 fields |= tidied({field: typed})
     return fields

@@ -26,7 +26,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(
             f"{path} is not valid TOML: {error}.",
             'Correct that line. Text goes in straight quotes, as in path = "/health", '
-            "and true and false are in lower case.",
+            "spaces are plain ones, and true and false are in lower case.",
         ) from None
     except ValueError:
         raise BadInput(f"{path} holds a number that is far too long.", "Remove it.") from None

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import min_healthy_option, reads, timeout_option
 from lbctl.cli.params import GUARD
 
@@ -13,20 +14,43 @@ if TYPE_CHECKING:
 
 @reads("diff", "steps", "findings")
 @click.argument("file", type=click.Path(readable=False), required=False)
+@click.option(
+    "--terraform",
+    type=click.Path(readable=False, allow_dash=True),
+    metavar="PLAN.json",
+    help="Check the output of `terraform show -json` instead; - is standard input.",
+)
 @min_healthy_option
-@click.option("--allow", type=GUARD, multiple=True, help="Waive one guard; repeatable.")
+@click.option(
+    "--allow",
+    type=GUARD,
+    multiple=True,
+    shell_complete=values.guards,
+    help="Waive one guard; repeatable.",
+)
 @timeout_option
-def command(app: App, file: str | None) -> None:
+def command(app: App, file: str | None, terraform: str | None) -> None:
     """Show what `apply` would do to make the pools match a manifest.
 
     FILE defaults to lbctl.toml, and `lbctl export` writes a first one. Nothing is changed.
 
-    Exit 0 means that the pools match, and exit 1 that they differ.
+    Exit 0 means that the pools match, and exit 1 that they differ. With --terraform, exit 1 means
+    that applying the plan could drop requests.
 
     \b
-    Example:
+    Examples:
       lbctl diff
+      terraform show -json tfplan | lbctl diff --terraform -
     """
-    from lbctl.cli.desired import diff
+    from lbctl.core.errors import BadInput
 
-    diff(app, file)
+    if terraform is None:
+        from lbctl.cli.desired import diff
+
+        diff(app, file)
+    elif file is None:
+        from lbctl.cli.terraform import diff_terraform
+
+        diff_terraform(app, terraform)
+    else:
+        raise BadInput("FILE and --terraform exclude each other.", "Give one of them.")

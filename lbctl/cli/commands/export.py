@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import reads, timeout_option
 
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @reads("export", "pools")
-@click.argument("target", metavar="[LB[/POOL]]", required=False)
+@click.argument("target", metavar="[LB[/POOL]]", required=False, shell_complete=values.targets)
 @timeout_option
 def command(app: App, target: str | None) -> None:
     """Print the pools, with their members and checks, as a manifest.
@@ -29,8 +30,9 @@ def command(app: App, target: str | None) -> None:
     from lbctl.store.manifest import manifest_lines
 
     survey = app.run(Survey.take(app, target))
-    lines = list(manifest_lines([entry for part in survey.parts for entry in exported(*part)]))
+    entries = [entry for part in survey.parts for entry in exported(*part)]
+    text = "".join(f"{line}\n" for line in manifest_lines(entries))
     if app.output.as_json:
-        app.output.record(**tomllib.loads("\n".join(lines)))
+        app.output.record(**tomllib.loads(text))
     else:
-        app.output.out.print_all(lines)
+        app.output.out.write(text)

@@ -75,7 +75,9 @@ def _drain(step: Step, pool: Pool | None) -> str:
 
 def _terms(step: Step, join: Join) -> str:
     if isinstance(step.before, Member):
-        return f"{step.before.state} -> {step.state}, wherever it is then"
+        if step.before.state is step.state:
+            return "only if the address changed"
+        return f"{step.before.state} -> {step.state}, at the address it has then"
     held = step.state is State.DRAINING and join.state.in_rotation
     terms = [
         f"weight {join.weight}" if join.weight else "",

@@ -152,7 +152,7 @@ class Roster:
         for member in self._members:
             was = lapsed.pop((member.endpoint.key, member.port), None)
             binding = self._seats.binding(member)
-            inherited = member.instance and (was or getattr(binding, "inherited", False))
+            inherited = member.instance and (was or (binding and binding.inherited))
             if member.id in self.kept:
                 self.forget += [b.key for b in (was, binding) if b and inherited]
             elif inherited and self._entry.prune:
