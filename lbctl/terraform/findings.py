@@ -45,7 +45,7 @@ def plan_findings(
         for impact in impacts:
             for pool in impact.pools.values():
                 found += _PoolFindings(pool, Remedies(impact.fleet, min_healthy), min_healthy)
-        if unseen := [r for r in map(str, resources) if not any(r in i.found for i in impacts)]:
+        if unseen := [str(r) for r in resources if not any(r.key in i.found for i in impacts)]:
             contexts = listed(impact.fleet.context for impact in impacts)
             why = (
                 f"it is not in {contexts}. It may be in another account or region, or already gone"

@@ -57,13 +57,13 @@ class Impact:
     def __init__(self, fleet: Fleet, resources: Iterable[Resource]) -> None:
         self.fleet = fleet
         self.pools = {pool.ref.id.lower(): PoolImpact(pool) for pool in fleet.pools}
-        self.found: set[str] = set()  # the resources whose objects are in this context
+        self.found: set[tuple[str, str | None]] = set()  # the keys of those in this context
         self._fates: dict[str, Fate] = {}  # by instance id
         self._unknown_joiners: dict[str, Resource] = {}  # by pool key
         # Servers first: what becomes of them explains the addresses that are not known yet.
         for resource in sorted(resources, key=lambda r: not isinstance(kind_of(r), Server)):
             if self._trace(resource):
-                self.found.add(str(resource))
+                self.found.add(resource.key)
         for impact in self.pools.values():
             if cause := self._unknown_joiners.get(impact.pool.ref.key):
                 impact.returns += [(absent, cause) for absent in self._renewed(impact.pool)]
@@ -126,8 +126,9 @@ class Impact:
         unlisted = [member for member in impact.pool.members if member.endpoint.key not in listed]
         fates = [self._fates.get(m.instance.id) if m.instance else None for m in unlisted]
         explained = sum(fate in (Fate.REPLACE, Fate.RESTART) for fate in fates)
+        has_room = wholly_unknown or keys.count("") > explained
         for member, fate in zip(unlisted, fates, strict=True):
-            if not wholly_unknown and keys.count("") <= explained:
+            if not has_room:
                 impact.lose(member, Fate.DETACH, resource)
             elif fate is None and is_serving(member):
                 impact.in_doubt.append(member)

@@ -44,6 +44,10 @@ class Resource(Struct, frozen=True):
     provider_name: str = ""
 
     @property
+    def key(self) -> tuple[str, str | None]:
+        return self.address, self.deposed
+
+    @property
     def creates(self) -> bool:
         return "create" in self.change.actions
 

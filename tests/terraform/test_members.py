@@ -1,0 +1,162 @@
+"""What only some clouds' resources can do to a member."""
+
+import pytest
+
+from tests.support.shop import active
+from tests.terraform.plans import (
+    REPLACE,
+    SECRET,
+    Aws,
+    AzureIp,
+    AzureNic,
+    Ibm,
+    Linode,
+    Scaleway,
+    change,
+    diff,
+    paste,
+    told,
+)
+
+RESEND = ("resend", "Updating")
+DRAINS = [(Linode, {"mode": "drain"}), (Ibm, {"weight": 0})]
+
+
+@pytest.mark.parametrize("kind", [Ibm, Linode, AzureNic, AzureIp, Aws])
+def test_handing_membership_over_is_all_clear(lbctl, kind):
+    stack = kind(lbctl)
+    assert told(diff(lbctl, *(stack.membership(n, "forget") for n in (1, 2, 3))).expect(0)) == []
+
+
+@pytest.mark.parametrize(("kind", "drained"), DRAINS)
+def test_an_update_would_undo_a_drain_unless_it_keeps_it(lbctl, kind, drained):
+    stack = kind(lbctl)
+    lbctl("drain", stack.label, "web-1", "--yes").expect(0)
+    diff(lbctl, stack.membership(1, "update", drained)).expect(0)
+    diff(lbctl, stack.server(1, "delete")).expect(0)
+
+    result = diff(lbctl, stack.membership(1, "update")).expect(1)
+    assert "web-1 was drained on purpose" in result.text
+    paste(lbctl, result.json["findings"][0]["fix"])
+    assert stack.members() == active(1, 2, 3)
+
+
+@pytest.mark.parametrize(("kind", "drained"), DRAINS)
+def test_an_update_that_drains_is_mended_by_a_drain(lbctl, kind, drained):
+    stack = kind(lbctl)
+    result = diff(lbctl, stack.membership(1, "update", drained)).expect(1)
+    assert told(result) == [("detach", "web-1")]
+    paste(lbctl, result.json["findings"][0]["fix"])
+    assert stack.members() == active(2, 3) | {"web-1": "draining"}
+
+
+def test_a_weight_of_zero_that_ibm_ignores_drains_nobody(lbctl):
+    class RoundRobin(Ibm):
+        pool_options = (("algorithm", "ROUNDROBIN"),)
+
+    diff(lbctl, RoundRobin(lbctl).membership(1, "update", {"weight": 0})).expect(0)
+
+
+@pytest.mark.parametrize("address", ["192.168.200.1:80", "192.168.200.1:99999", SECRET, None])
+def test_a_node_that_gets_another_address_is_detached(lbctl, address):
+    result = diff(lbctl, Linode(lbctl).membership(1, "update", {"address": address}))
+    assert told(result.expect(1)) == [("detach", "web-1")]
+    assert "192.168.200.1" not in result.text
+
+
+def test_a_replaced_server_would_be_put_back_under_its_unknown_id(lbctl):
+    stack = Aws(lbctl)
+    lbctl("detach", stack.label, "web-2", "--yes").expect(0)
+    attachment = stack.membership(2, "create", {"target_id": None}, unknown={"target_id": True})
+    diff(lbctl, attachment).expect(0)
+    result = diff(lbctl, attachment, stack.server(2, REPLACE))
+    assert told(result.expect(1)) == [("put-back", "web-2")]
+
+
+def test_an_address_with_a_new_owner_is_not_put_back(lbctl):
+    stack = Linode(lbctl)
+    lbctl("detach", stack.label, "web-2", "--yes").expect(0)
+    address = stack.web[2].address
+    stack.cloud.delete(stack.web[2])
+    stack.cloud.set_address(stack.web[4], address)
+    diff(lbctl, stack.attaching(4)).expect(0)
+
+
+def test_a_target_that_is_still_draining_must_not_be_destroyed_yet(lbctl):
+    stack = Aws(lbctl)
+    stack.cloud.deregister(stack.pool, stack.member(1))
+    result = diff(lbctl, stack.server(1, "delete")).expect(1)
+    assert "web-1 is still draining" in result.text
+    paste(lbctl, result.json["findings"][0]["fix"])
+    diff(lbctl, stack.server(1, "delete")).expect(0)
+
+
+@pytest.mark.parametrize("kind", [Aws, Linode])
+def test_only_the_port_that_is_detached_is_detached(lbctl, kind):
+    stack = kind(lbctl)
+    stack.cloud.add_member(stack.pool, stack.web[1].address, port=81, settled=True)
+    [finding] = diff(lbctl, stack.detaching(1)).expect(1).json["findings"]
+    paste(lbctl, finding["fix"])
+    assert [m.port for m in stack.pool.members if m.address == stack.web[1].address] == [81]
+
+
+def test_a_backend_update_that_keeps_its_list_is_only_a_notice(lbctl):
+    assert told(diff(lbctl, Scaleway(lbctl).backend([1, 2, 3], [1, 2, 3])).expect(0)) == [RESEND]
+
+
+def test_a_backend_update_would_undo_what_was_done_since_the_plan(lbctl):
+    stack = Scaleway(lbctl)
+    update = stack.backend([1, 2, 3], [1, 2, 3])
+    lbctl("replace-instance", "web-1", "web-4", "--rebind", "--yes").expect(0)
+    assert told(diff(lbctl, update).expect(1)) == [
+        ("detach", "web-4"),
+        ("put-back", "web-1"),
+        RESEND,
+    ]
+
+
+def test_an_unknown_address_is_no_removal(lbctl):
+    stack = Scaleway(lbctl)
+    diff(lbctl, stack.backend([1, 2, 3], [1, 2, 3, None])).expect(0)
+    for after in ([1, 2, None], None):
+        result = diff(lbctl, stack.backend([1, 2, 3], after)).expect(1)
+        assert result.findings == ["terraform-unchecked"]
+        assert "web-3" in result.text
+
+
+def test_a_replacement_explains_one_unknown_address_and_no_more(lbctl):
+    stack = Scaleway(lbctl)
+    result = diff(lbctl, stack.backend([1, 2, 3], [1, None]), stack.server(2, REPLACE))
+    assert told(result.expect(1)) == [("replace", "web-2"), ("detach", "web-3"), RESEND]
+
+
+def test_ibm_guests_and_bare_metal_with_one_number_are_told_apart(lbctl):
+    stack = Ibm(lbctl)
+    metal = stack.cloud.add_server("metal", bare_metal=True)
+    stack.cloud.add_member(stack.pool, metal.address, settled=True)
+    assert stack.server_values(metal)["id"] == stack.web[1].id
+    result = diff(lbctl, change("ibm_compute_bare_metal.m", "delete", stack.server_values(metal)))
+    assert told(result.expect(1)) == [("destroy", "metal")]
+
+
+def test_one_ibm_resource_may_be_several_guests(lbctl):
+    stack = Ibm(lbctl)
+    before = {"id": f"{stack.web[1].id}/{stack.web[3].id}"}
+    result = diff(lbctl, change("ibm_compute_vm_instance.bulk", "delete", before))
+    assert told(result.expect(1)) == [("destroy", "web-1"), ("destroy", "web-3")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "actions", "configuration", "detached"),
+    [
+        (AzureNic, "delete", {}, True),
+        (AzureIp, "delete", {}, True),
+        (AzureNic, "update", {"name": "renamed"}, True),
+        (AzureIp, "update", {"private_ip_address": "10.9.9.9"}, True),
+        (AzureNic, "update", {"private_ip_address": "10.9.9.9"}, False),
+        (AzureIp, "update", {"public_ip_address_id": "/some/id"}, False),
+    ],
+)
+def test_a_nic_takes_its_members_with_it(lbctl, kind, actions, configuration, detached):
+    result = diff(lbctl, kind(lbctl).nic(2, actions, **configuration))
+    assert told(result) == [("detach", "web-2")] * detached
