@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from lbctl.cli.completion.indexing import index_names
 from lbctl.cli.contexts import Context, Contexts
 from lbctl.cli.output import Output, Stream
 from lbctl.cli.runtime import Runtime
@@ -157,10 +158,12 @@ class App:
             return remember(known, pools, site.directory, time.time(), left)
 
         try:
-            return update_bindings(site.context, update)
+            bindings = update_bindings(site.context, update)
         except Refused as error:
             self.output.warn(error)
             return update(load_bindings(site.context))
+        index_names(replace(site.fleet(list(site.latest.values())), bindings=bindings))
+        return bindings
 
     def title(self, *arguments: str) -> str:
         """A command as it would be typed, for the journal."""

@@ -1,13 +1,14 @@
 """The path that every change takes: plan, show, confirm, execute, report."""
 
-import signal
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from msgspec.structs import replace
 
-from lbctl.cli import prompts
 from lbctl.cli.app import App
+from lbctl.cli.folding import COMMAND
+from lbctl.cli.relay import relayed_stderr
+from lbctl.cli.signals import on_interrupt
 from lbctl.cli.views.documents import plan_document
 from lbctl.cli.views.plan import plan_lines
 from lbctl.cli.views.progress import Progress
@@ -17,7 +18,8 @@ from lbctl.core.errors import Interrupted, LbctlError, ProviderError, Refused
 from lbctl.core.findings import findings
 from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Command, Create, Goal, Leave
-from lbctl.core.history import Ending, Run
+from lbctl.core.goals.roll import repeats
+from lbctl.core.history import Ending
 from lbctl.core.model import Pool
 from lbctl.core.planner import Plan, make_plan
 from lbctl.core.text import command
@@ -40,18 +42,20 @@ def carry_out(app: App, plan: Plan, fleets: Fleets, resuming: Journal | None = N
     asks = not flags.yes and any(not step.action.only_waits for step in plan.runnable)
     output.record(**plan_document(plan))
     if not output.as_json or (asks and not flags.dry_run and app.is_interactive):
-        output.out.print_all(plan_lines(plan, output.out.width))
+        output.out.print_all(plan_lines(_as_shown(plan), output.out.width))
     if flags.dry_run or len(plan.refusals) == len(plan.goal.tracks) > 0:
-        _raise_gravest(app, list(plan.refusals.values()))
+        raise_gravest(app, list(plan.refusals.values()))
         return
     if asks:
-        _confirm(app, plan)
+        confirm(app, plan)
 
     brake = Brake()
-    with Progress(output.err) as progress, braking(app, brake, progress):
+    runs_commands = any(isinstance(change, Command) for change in plan.goal.changes)
+    relay = relayed_stderr() if runs_commands else nullcontext()
+    with relay, Progress(output.err, plan) as progress, braking(app, brake, progress):
         report = app.run(run_plan(app, plan, fleets, brake, progress, resuming))
     output.show(summary_lines(plan, report), run=report.run, **plan_document(plan, report))
-    _raise_gravest(app, failures(app, plan, report))
+    raise_gravest(app, failures(app, plan, report))
 
 
 async def run_plan(
@@ -76,7 +80,7 @@ async def run_plan(
         app.remember(app.sites[context], left)
     if report.ending is Ending.DONE:
         runs = {run.id: run for fleet in fleets.values() for run in fleet.runs}
-        for run in filter(lambda run: _is_repeated_by(run, plan.goal), runs.values()):
+        for run in filter(lambda run: not run.running and repeats(plan.goal, run), runs.values()):
             _close(run.id, Ending.SUPERSEDED)
         if plan.goal.undoes:
             _close(plan.goal.undoes, Ending.UNDONE)
@@ -108,36 +112,39 @@ def failures(app: App, plan: Plan, report: Report) -> list[LbctlError]:
     return errors
 
 
-@contextmanager
-def braking(app: App, brake: Brake, listen: Listener) -> Iterator[None]:
+def braking(app: App, brake: Brake, listen: Listener) -> AbstractContextManager[None]:
     """The first Ctrl-C or SIGTERM lets the write in flight finish. The second does not."""
-    signals = (signal.SIGINT, signal.SIGTERM)
 
-    def pull(*_: object) -> None:
-        for each in signals:
-            signal.signal(each, signal.default_int_handler)
-        app.loop.call_soon_threadsafe(listen, Event(Happening.STOPPING))
-        app.loop.call_soon_threadsafe(brake.pull)
+    def pull() -> None:
+        brake.pull()
+        listen(Event(Happening.STOPPING))
 
-    earlier = {each: signal.signal(each, pull) for each in signals}
-    try:
-        yield
-    finally:
-        for each, handler in earlier.items():
-            signal.signal(each, handler)
+    return on_interrupt(app.loop, pull)
 
 
-def _confirm(app: App, plan: Plan) -> None:
+def _as_shown(plan: Plan) -> Plan:
+    """Without the findings whose fix is the very command that is being run."""
+
+    def words(line: str) -> list[str]:
+        return sorted(line.split())  # -c may stand anywhere
+
+    title = words(plan.goal.title)
+    news = (f for f in plan.findings if title not in map(words, COMMAND.findall(f.fix)))
+    return replace(plan, findings=tuple(news))
+
+
+def confirm(app: App, plan: Plan) -> None:
     if not app.is_interactive:
         raise Refused(
             "Nothing was changed: there is no terminal to confirm the plan on.",
             "Pass --yes to go ahead.",
         )
-    if not prompts.confirm_plan(plan):
-        raise Refused("Nothing was changed.")
+    from lbctl.cli.prompts.consent import require_consent
+
+    require_consent(app.output.out, plan)
 
 
-def _raise_gravest(app: App, errors: list[LbctlError]) -> None:
+def raise_gravest(app: App, errors: list[LbctlError]) -> None:
     if errors:
         gravest = _gravest(errors)
         others = {error.message: error for error in errors if error.message != gravest.message}
@@ -148,12 +155,6 @@ def _raise_gravest(app: App, errors: list[LbctlError]) -> None:
 
 def _gravest(errors: list[LbctlError]) -> LbctlError:
     return max(errors, key=lambda error: error.exit_code)
-
-
-def _is_repeated_by(run: Run, goal: Goal) -> bool:
-    # A second roll knows nothing of the member that the first one left out.
-    rolls = any(isinstance(change, Command) for change in run.goal.changes)
-    return run.goal.title == goal.title and not rolls and not run.running
 
 
 def _close(id: str, ending: Ending) -> None:

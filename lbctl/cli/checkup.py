@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lbctl.cli.app import App
-from lbctl.cli.changes import _raise_gravest
+from lbctl.cli.changes import raise_gravest
 from lbctl.cli.contexts import Context
 from lbctl.cli.output import Line
 from lbctl.cli.reading import read_what_answers
@@ -31,7 +31,7 @@ def examine(app: App) -> None:
     warnings = sum(finding.severity is Severity.WARNING for finding in found)
     tally = f"{count(warnings, 'warning')}, {count(len(found) - warnings, 'notice')}."
     app.output.show([(tally, "bold yellow" if warnings else "bold green")], findings=found)
-    _raise_gravest(app, failures)
+    raise_gravest(app, failures)
     app.exit_code = 1 if warnings else 0
 
 

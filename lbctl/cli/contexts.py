@@ -43,6 +43,10 @@ class Contexts:
         except BadInput as error:
             raise BadInput(f"{self.path}: default_context: {error.message}", error.fix) from None
 
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.default is None and len(self.all) > 1
+
     def named(self, typed: str) -> Context:
         names = Names("context", self.all, lambda context: (context.name, context.name))
         if found := names.find(typed):

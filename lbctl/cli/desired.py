@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from lbctl.cli.app import App
-from lbctl.cli.changes import _raise_gravest, carry_out
+from lbctl.cli.changes import raise_gravest, carry_out
 from lbctl.cli.contexts import Context
 from lbctl.cli.reading import read_what_answers
 from lbctl.cli.views.documents import plan_document
@@ -33,7 +33,7 @@ def diff(app: App, file: str | None) -> None:
     for refusal in plan.refusals.values():
         if refusal not in problems:
             app.output.warn(refusal, "apply would refuse")
-    _raise_gravest(app, problems)
+    raise_gravest(app, problems)
     app.exit_code = 1 if plan.steps else 0
 
 
@@ -47,13 +47,13 @@ def apply(app: App, file: str | None) -> None:
     show(app, plan)
     if not app.flags.dry_run:
         settle_bindings(app, comparison)
-    _raise_gravest(app, list(plan.refusals.values()))
+    raise_gravest(app, list(plan.refusals.values()))
 
 
 def sound_comparison(app: App, file: str | None) -> Comparison:
     """A comparison with a manifest that has no mistake in it."""
     comparison = app.run(take_stock(app, load_manifest(file)))
-    _raise_gravest(app, comparison.mistakes)
+    raise_gravest(app, comparison.mistakes)
     return comparison
 
 

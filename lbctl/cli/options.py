@@ -4,20 +4,32 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.params import DURATION, GUARD, MIN_HEALTHY, PROBE
+from lbctl.cli.usage import EQUIVALENT, Command
 
 Body = Callable[..., None]
 
 context_option = click.option(
-    "-c", "--context", envvar="LBCTL_CONTEXT", metavar="NAME", help="The context to work in."
+    "-c",
+    "--context",
+    envvar="LBCTL_CONTEXT",
+    metavar="NAME",
+    shell_complete=values.contexts,
+    help="The context to work in.",
 )
 timeout_option = click.option("--timeout", type=DURATION, help="For each wait.  [default: 5m]")
 tags_option = click.option(
-    "--tag", "tags", multiple=True, metavar="TAG", help="Instances with this tag; repeatable."
+    "--tag",
+    "tags",
+    multiple=True,
+    metavar="TAG",
+    shell_complete=values.tags,
+    help="Instances with this tag; repeatable.",
 )
 min_healthy_option = click.option(
     "--min-healthy", type=MIN_HEALTHY, help="The floor.  [default: 50%, rounded down, at least 1]"
@@ -38,28 +50,14 @@ ON_CHANGES = (
     min_healthy_option,
     click.option("--probe", type=PROBE, help="Test a member first; takes {address} and {port}."),
     click.option("--no-wait", is_flag=True, help="Skip the health waits that nothing depends on."),
-    click.option("--allow", type=GUARD, multiple=True, help="Waive one guard; repeatable."),
+    click.option(
+        "--allow",
+        type=GUARD,
+        shell_complete=values.guards,
+        multiple=True,
+        help="Waive one guard; repeatable.",
+    ),
 )
-
-
-class Command(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        own = args[: args.index("--")] if "--" in args else args[:]
-        try:
-            return super().parse_args(ctx, args)
-        except click.UsageError as error:
-            _fail(ctx, error, as_json="--json" in own)
-
-
-def _fail(ctx: click.Context, error: click.UsageError, *, as_json: bool) -> NoReturn:
-    """Tell a usage error as any other is told, in JSON too."""
-    from lbctl.cli.output import Output
-    from lbctl.core.errors import BadInput
-
-    output = Output(as_json=as_json)
-    output.fail(BadInput(error.format_message(), f"See `{ctx.command_path} --help`."))
-    output.close()
-    ctx.exit(BadInput.exit_code)
 
 
 def reads(name: str, *lists: str) -> Callable[[Body], click.Command]:
@@ -81,7 +79,11 @@ def _declare(
         from lbctl.cli.app import App, Flags
 
         flags = Flags(**{key: params.pop(key) for key in Flags.__struct_fields__ if key in params})
-        ctx.exit(App(flags, ctx.obj, lists).invoke(lambda app: body(app, **params)))
+        app = App(flags, ctx.obj, lists)
+        code = app.invoke(lambda app: body(app, **params))
+        if equivalent := ctx.meta.pop(EQUIVALENT, None):
+            app.output.err.print("", [("Equivalent command: ", "dim"), (equivalent, "bold")])
+        ctx.exit(code)
 
     command = click.command(name, cls=Command)(run)
     for option in shared:
@@ -92,4 +94,7 @@ def _declare(
 def member_arguments(body: Body) -> Body:
     """`POOL INSTANCE...`, or `--everywhere INSTANCE...`."""
     body = click.option("--everywhere", is_flag=True, help="In every pool; give no POOL.")(body)
-    return click.argument("words", metavar="POOL INSTANCE...", nargs=-1)(tags_option(body))
+    words = click.argument(
+        "words", metavar="POOL INSTANCE...", nargs=-1, shell_complete=values.pool_then_members
+    )
+    return words(tags_option(body))

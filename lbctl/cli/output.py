@@ -1,17 +1,23 @@
 """Everything that lbctl prints goes through here, so that all text stays text."""
 
 import io
+import os
+import select
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import msgspec
 
-from lbctl.core.errors import LbctlError
+from lbctl.cli.folding import folds
+from lbctl.core.errors import Interrupted, LbctlError, Refused
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.text import Text
 
 Span = str | tuple[str, str]  # text, or text and its style
 Line = Span | list[Span]
@@ -29,11 +35,16 @@ def spans(line: Line) -> list[tuple[str, str]]:
     return [(plain(p), "") if isinstance(p, str) else (plain(p[0]), p[1]) for p in parts]
 
 
+class Declined(Refused):
+    """The operator said no, which is not told as an error."""
+
+
 class Stream:
-    """Lines for people. Nothing is wrapped here, so that a command can be copied whole."""
+    """Lines for people: folded to fit a terminal, and whole and plain anywhere else."""
 
     def __init__(self, file: TextIO) -> None:
         self.file = file
+        self._is_closed = False
         if isinstance(file, io.TextIOWrapper):
             file.reconfigure(errors="backslashreplace")
 
@@ -48,8 +59,31 @@ class Stream:
         return self.file.isatty()
 
     @property
+    def can_redraw(self) -> bool:
+        return self.is_terminal and self.console.is_interactive
+
+    @property
     def width(self) -> int:
         return min(self.console.width, 120) if self.is_terminal else 80
+
+    @property
+    def has_reader(self) -> bool:
+        """False once the other end of a pipe has gone, whether or not a write has found out."""
+        with suppress(AttributeError, OSError):  # no poll on this system, or no real file
+            pipe = select.poll()
+            pipe.register(self.file, select.POLLERR)
+            self._is_closed |= bool(pipe.poll(0))
+        return not self._is_closed
+
+    def write(self, text: str) -> None:
+        """Text as it is. A reader that leaves, as `head` does, must not end a change half-way."""
+        try:
+            self.file.write(text)
+            self.file.flush()
+        except BrokenPipeError:
+            self._is_closed = True
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self.file.fileno())
 
     def print(self, *lines: Line) -> None:
         self.print_all(lines)
@@ -57,21 +91,41 @@ class Stream:
     def print_all(self, lines: Iterable[Line]) -> None:
         if not self.is_terminal:
             texts = ("".join(text for text, _ in spans(line)).rstrip() for line in lines)
-            self.file.write("".join(f"{text}\n" for text in texts))
-            self.file.flush()
-            return
+            self.write("".join(f"{text}\n" for text in texts))
+        elif folded := self.folded(lines):
+            self.console.print(*folded, sep="\n", soft_wrap=True)
+
+    def styled(self, line: Line) -> "Text":
+        """A line as wide as it will be on the screen, whatever the locale cannot show."""
         from rich.text import Text
 
-        if texts_with_style := [Text.assemble(*spans(line)) for line in lines]:
-            self.console.print(*texts_with_style, sep="\n", soft_wrap=True)
+        text = Text.assemble(*((self.legible(part), style) for part, style in spans(line)))
+        text.rstrip()
+        return text
+
+    def legible(self, text: str) -> str:
+        encoding = self.file.encoding or "utf-8"
+        return plain(text).encode(encoding, "backslashreplace").decode(encoding)
+
+    def folded(self, lines: Iterable[Line]) -> "list[Text]":
+        width, pieces = self.console.width, []
+        for text in map(self.styled, lines):
+            if text.cell_len <= width:
+                pieces.append(text)
+                continue
+            for indent, start, end in folds(text.plain, width):
+                pieces.append(text[start:end])
+                pieces[-1].pad_left(indent)
+        return pieces
 
 
 class Output:
     def __init__(self, *, as_json: bool, lists: Iterable[str] = ()) -> None:
         self.as_json = as_json
         self.document: dict[str, Any] | None = {name: [] for name in lists}  # None prints none
-        self.err = Stream(sys.stderr)
-        self.out = self.err if as_json else Stream(sys.stdout)
+        self.indent: int | None = 2  # None where a command prints JSON Lines
+        self.err, self.stdout = Stream(sys.stderr), Stream(sys.stdout)
+        self.out = self.err if as_json else self.stdout
 
     def show(self, lines: Iterable[Line], **fields: object) -> None:
         """A result: `lines` for people, or `fields` for the JSON document."""
@@ -85,20 +139,19 @@ class Output:
             self.document.update(fields)
 
     def warn(self, error: LbctlError, label: str = "Warning", style: str = "yellow") -> None:
-        self.err.print([(f"{label}: ", f"bold {style}"), error.message])
+        self.err.print([(f"{label}: " if label else "", f"bold {style}"), error.message])
         self.err.print_all(f"  {line}" for line in (error.fix or "").split("\n") if line)
 
     def fail(self, error: LbctlError) -> None:
         self.record(error={"message": error.message, "fix": error.fix})
-        self.warn(error, "Error", "red")
+        self.warn(error, "" if isinstance(error, Declined | Interrupted) else "Error", "red")
 
     def close(self) -> None:
         if self.as_json and self.document is not None:
-            self.emit(self.document, indent=2)
+            self.emit(self.document, self.indent)
 
     def emit(self, document: object, indent: int | None = None) -> None:
         """JSON on stdout, in ASCII so that no locale or control character can garble it."""
         import json
 
-        sys.stdout.write(json.dumps(msgspec.to_builtins(document), indent=indent) + "\n")
-        sys.stdout.flush()
+        self.stdout.write(json.dumps(msgspec.to_builtins(document), indent=indent) + "\n")

@@ -18,13 +18,7 @@ from lbctl.store.config import save_config
 
 def add_context(app: App, name: str, provider: str, keys: Mapping[str, Any]) -> None:
     contexts, name = app.contexts, name.strip()
-    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise BadInput(f"{name!r} is not a context's name.", "Use letters, digits, . _ and -.")
-    if name.casefold() in map(str.casefold, contexts.configured):
-        raise BadInput(
-            f"There is a context {name} already.",
-            f"Choose another name, or first run: {command('context', 'remove', name)}",
-        )
+    check_name(app, name)
     table = context_table(pick_provider(provider), keys)
     context = parse_context(name, table, contexts.path)
     try:
@@ -38,9 +32,21 @@ def add_context(app: App, name: str, provider: str, keys: Mapping[str, Any]) -> 
     _save(app, f"Added {name} to {contexts.path}. To test it: {command('doctor', '-c', name)}")
 
 
+def check_name(app: App, name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise BadInput(f"{name!r} is not a context's name.", "Use letters, digits, . _ and -.")
+    if name.casefold() in map(str.casefold, app.contexts.configured):
+        raise BadInput(
+            f"There is a context {name} already.",
+            f"Choose another name, or first run: {command('context', 'remove', name)}",
+        )
+
+
 def context_table(provider: str, keys: Mapping[str, Any]) -> dict[str, Any]:
     """The config table for what was given as options."""
     given = {key: value for key, value in keys.items() if value}
+    if "zones" in given:
+        given["zones"] = list(given["zones"])
     accepted = providers.settings_type(provider).__struct_fields__
     for key in given.keys() - set(accepted):
         raise BadInput(

@@ -1,6 +1,7 @@
 """What `list` and `health` look at, and how they show it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from lbctl.cli.app import App, balancer_of
 from lbctl.cli.output import Line
@@ -9,8 +10,9 @@ from lbctl.cli.views.findings import finding_lines
 from lbctl.cli.views.pools import pool_lines
 from lbctl.core.findings import findings
 from lbctl.core.fleet import Fleet
-from lbctl.core.model import Finding, Health, Pool, State
+from lbctl.core.model import Endpoint, Finding, Health, Pool, State
 from lbctl.core.names import PoolNames
+from lbctl.engine.site import pool_in
 from lbctl.polling import together
 
 
@@ -26,13 +28,33 @@ class Survey:
         fleet = await app.observe(app.context, balancer_of(typed))
         return cls([(fleet, PoolNames(fleet.listed).pools(fleet, typed))])
 
+    async def again(self, app: App) -> "Survey":
+        """The same balancers as they are now, joined to the instances that were listed before."""
+
+        async def reread(fleet: Fleet, pools: Sequence[Pool]) -> tuple[Fleet, Sequence[Pool]]:
+            site = app.sites[fleet.context]
+            balancers = await together(site.read_fresh(each.ref) for each in fleet.balancers)
+            return replace(fleet, balancers=balancers), [
+                pool_in(site.latest[pool.ref.balancer.id], pool.ref) for pool in pools
+            ]
+
+        return Survey(await together(reread(*part) for part in self.parts))
+
+    @property
+    def pools(self) -> list[Pool]:
+        return [pool for _, pools in self.parts for pool in pools]
+
+    @property
+    def endpoints(self) -> set[Endpoint]:
+        return {member.endpoint for pool in self.pools for member in pool.members}
+
     @property
     def findings(self) -> list[Finding]:
         return [finding for fleet, pools in self.parts for finding in findings(fleet, pools)]
 
     @property
     def is_healthy(self) -> bool:
-        return all(_is_healthy(pool) for _, pools in self.parts for pool in pools)
+        return all(map(_is_healthy, self.pools))
 
     def document(self) -> Document:
         balancers = [each for part in self.parts for each in balancer_documents(*part)]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from lbctl.cli.app import App
-from lbctl.cli.changes import _confirm, braking, failures, run_plan
+from lbctl.cli.changes import confirm, braking, failures, run_plan
 from lbctl.cli.desired import needs_a_run, settle_bindings, show, sound_comparison, take_stock
 from lbctl.cli.views.watch_log import WatchLog
 from lbctl.core.backoff import Backoff
@@ -30,7 +30,7 @@ def watch(app: App, file: str | None, interval: float) -> None:
         show(app, plan)
         every = format_duration(interval)
         app.output.out.print("", f"It will then apply the manifest every {every}, without asking.")
-        _confirm(app, plan)
+        confirm(app, plan)
         app.run(app.disconnect())
     loop = _Watch(app, file, interval)
     app.output.document = None

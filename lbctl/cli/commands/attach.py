@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import changes, tags_option
 from lbctl.cli.params import PORT, WEIGHT
 
@@ -12,8 +13,8 @@ if TYPE_CHECKING:
 
 
 @changes("attach")
-@click.argument("pool")
-@click.argument("instances", metavar="INSTANCE...", nargs=-1)
+@click.argument("pool", shell_complete=values.pools)
+@click.argument("instances", metavar="INSTANCE...", nargs=-1, shell_complete=values.newcomers)
 @tags_option
 @click.option("--port", type=PORT, metavar="N", help="The members' port.")
 @click.option("--weight", type=WEIGHT, metavar="N", help="Their weight; set on present ones too.")

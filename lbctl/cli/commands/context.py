@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import reads
+from lbctl.cli.usage import Group
 
 if TYPE_CHECKING:
     from lbctl.cli.app import App
@@ -12,7 +14,13 @@ if TYPE_CHECKING:
 
 @reads("add", "contexts")
 @click.argument("name")
-@click.option("--provider", required=True, metavar="NAME", help="Such as scaleway or haproxy.")
+@click.option(
+    "--provider",
+    required=True,
+    metavar="NAME",
+    shell_complete=values.providers,
+    help="Such as scaleway or haproxy.",
+)
 @click.option(
     "--endpoint", metavar="URL", help="The API; HAProxy: unix:///PATH or tcp://HOST:PORT."
 )
@@ -26,14 +34,15 @@ if TYPE_CHECKING:
 def add(app: App, /, name: str, provider: str, **keys: Any) -> None:
     """Add a context. The first one becomes the default.
 
-    Without --token-env, it uses the credentials that the vendor's own CLI would.
+    Without --token-env, it uses the credentials that the vendor's own CLI would. On a
+    terminal, `lbctl context add` alone asks its questions and tests the credentials.
 
     Exit 0 means that the config holds it.
 
     \b
     Examples:
       lbctl context add prod --provider scaleway --token-env PROD_SCW_KEY
-      lbctl context add edge --provider haproxy --endpoint unix:///run/haproxy/admin.sock
+      lbctl context add edge --provider haproxy --endpoint unix:///run/haproxy.sock
     """
     from lbctl.cli.setup import add_context
 
@@ -56,7 +65,7 @@ def list_(app: App) -> None:
 
 
 @reads("use", "contexts")
-@click.argument("name")
+@click.argument("name", shell_complete=values.contexts)
 def use(app: App, name: str) -> None:
     """Make a context the default.
 
@@ -72,7 +81,7 @@ def use(app: App, name: str) -> None:
 
 
 @reads("remove", "contexts")
-@click.argument("name")
+@click.argument("name", shell_complete=values.contexts)
 def remove(app: App, name: str) -> None:
     """Remove a context from the config.
 
@@ -87,7 +96,7 @@ def remove(app: App, name: str) -> None:
     remove_context(app, name)
 
 
-@click.group("context", commands=[add, list_, use, remove])
+@click.group("context", cls=Group, commands=[add, list_, use, remove])
 def command() -> None:
     """Manage contexts: the accounts and HAProxy processes that lbctl talks to.
 

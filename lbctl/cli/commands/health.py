@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import reads, timeout_option
 
 if TYPE_CHECKING:
@@ -11,19 +12,21 @@ if TYPE_CHECKING:
 
 
 @reads("health", "load_balancers", "findings")
-@click.argument("target", metavar="[LB[/POOL]]", required=False)
+@click.argument("target", metavar="[LB[/POOL]]", required=False, shell_complete=values.targets)
 @click.option("--wait", is_flag=True, help="Wait until everything is healthy.")
-@click.option("--watch", is_flag=True, help="Keep showing it, until Ctrl-C.")
+@click.option("--watch", is_flag=True, help="Show a live table, until Ctrl-C.")
 @timeout_option
 def command(app: App, target: str | None, wait: bool, watch: bool) -> None:
     """Show each member's health and the reason.
 
     Exit 0 means that every pool that takes traffic has an active member, and that all its
-    members in rotation are healthy. Unknown is not healthy.
+    members in rotation are healthy. Unknown is not healthy. A watch exits 0 when it is stopped;
+    piped, it prints a line for each change, and with --json a document a line.
 
     \b
-    Example:
+    Examples:
       lbctl health shop/web --wait --timeout 2m
+      lbctl health --watch
     """
     from lbctl.cli.monitor import show_health
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import changes
 from lbctl.cli.params import DURATION, PORT
 
@@ -12,9 +13,20 @@ if TYPE_CHECKING:
 
 
 @changes("health-check")
-@click.argument("pool")
-@click.option("--check", "name", metavar="NAME", help="Which check, where the pool has several.")
-@click.option("--protocol", metavar="NAME", help="tcp, http, https, or the provider's own.")
+@click.argument("pool", shell_complete=values.pools)
+@click.option(
+    "--check",
+    "name",
+    metavar="NAME",
+    shell_complete=values.checks,
+    help="Which check, where the pool has several.",
+)
+@click.option(
+    "--protocol",
+    metavar="NAME",
+    shell_complete=values.protocols,
+    help="tcp, http, https, or the provider's own.",
+)
 @click.option("--path", metavar="PATH", help="What an HTTP check asks for.")
 @click.option("--port", type=PORT, metavar="N", help="The port that is checked.")
 @click.option("--interval", type=DURATION, help="Between checks.")

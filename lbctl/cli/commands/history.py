@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import reads
 
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @reads("history", "runs")
-@click.argument("run", required=False)
+@click.argument("run", required=False, shell_complete=values.runs)
 @click.option("--limit", type=click.IntRange(min=1), default=20, metavar="N", help="How many runs.")
 def command(app: App, run: str | None, limit: int) -> None:
     """Show past runs, the latest first, or one run's steps.

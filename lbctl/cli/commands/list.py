@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import reads
 
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @reads("list", "load_balancers", "findings")
-@click.argument("target", metavar="[LB[/POOL]]", required=False)
+@click.argument("target", metavar="[LB[/POOL]]", required=False, shell_complete=values.targets)
 def command(app: App, target: str | None) -> None:
     """Show balancers, pools and members, with instance names, health and findings.
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import changes
 
 if TYPE_CHECKING:
@@ -11,8 +12,8 @@ if TYPE_CHECKING:
 
 
 @changes("replace-instance")
-@click.argument("old")
-@click.argument("new", required=False)
+@click.argument("old", shell_complete=values.replaceable)
+@click.argument("new", required=False, shell_complete=values.successors)
 @click.option("--rebind", is_flag=True, help="Move the memberships.")
 @click.option("--clone", is_flag=True, help="Create NEW like OLD first (Scaleway, Linode).")
 @click.option("--type", metavar="TYPE", help="The clone's type; implies --clone.")

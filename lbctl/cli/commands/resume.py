@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import changes
 
 if TYPE_CHECKING:
@@ -11,9 +12,9 @@ if TYPE_CHECKING:
 
 
 @changes("resume")
-@click.argument("run", required=False)
+@click.argument("run", required=False, shell_complete=values.unfinished_runs)
 def command(app: App, run: str | None) -> None:
-    """Finish an interrupted run; by default the latest.
+    """Finish an interrupted run: the one you pick, or in a script the latest.
 
     What is left is planned against the pools as they are now, with the run's own options and
     floors unless others are given.

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import changes
 
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @changes("roll")
-@click.argument("pool")
+@click.argument("pool", shell_complete=values.pools)
 @click.argument("argv", metavar="-- CMD...", nargs=-1, required=True)
 @click.option(
     "--batch", type=click.IntRange(min=1), default=1, metavar="N", help="How many at once."

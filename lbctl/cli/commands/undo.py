@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lbctl.cli.completion import values
 from lbctl.cli.options import changes
 
 if TYPE_CHECKING:
@@ -11,9 +12,9 @@ if TYPE_CHECKING:
 
 
 @changes("undo")
-@click.argument("run", required=False)
+@click.argument("run", required=False, shell_complete=values.runs)
 def command(app: App, run: str | None) -> None:
-    """Reverse what a run really changed; by default the latest.
+    """Reverse what a run really changed: the one you pick, or in a script the latest.
 
     Exit 0 means that its members and checks are as they were before it, but for whatever the
     plan says cannot come back.

@@ -26,6 +26,12 @@ def paragraph(text: str, width: int, indent: int = 0, style: str = "") -> Iterat
         yield (margin + line, style)
 
 
+def clipped(text: str, width: int) -> str:
+    from rich.cells import set_cell_size
+
+    return text if _width(text) <= width else set_cell_size(text, max(width - 3, 0)) + "..."
+
+
 def _width(cell: Span) -> int:
     text = plain(cell if isinstance(cell, str) else cell[0])
     if text.isascii():

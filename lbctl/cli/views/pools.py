@@ -22,9 +22,12 @@ def pool_lines(fleet: Fleet, pools: Sequence[Pool], *, reasons: bool = False) ->
     for number, pool in enumerate(pools):
         if number:
             yield ""
-        tally = f"{serving(pool, pool.members)} of {len(pool.members)} {serving_word(pool)}"
-        yield [(fleet.argument(pool), "bold"), f"  {tally}", (f"  ({where})", "dim")]
-        yield from columns([_member_row(pool, member, reasons) for member in pool.members], 2)
+        yield [(fleet.argument(pool), "bold"), f"  {tally(pool)}", (f"  ({where})", "dim")]
+        yield from columns([member_row(pool, member, reasons) for member in pool.members], 2)
+
+
+def tally(pool: Pool) -> str:
+    return f"{serving(pool, pool.members)} of {len(pool.members)} {serving_word(pool)}"
 
 
 def serving(pool: Pool, members: Sequence[Member]) -> int:
@@ -76,7 +79,7 @@ def check_value(field: str, value: CheckValue) -> str:
     return format_duration(float(value)) if field in ("interval", "timeout") else str(value)
 
 
-def _member_row(pool: Pool, member: Member, reasons: bool) -> list[Span]:
+def member_row(pool: Pool, member: Member, reasons: bool) -> list[Span]:
     verdict = pool.verdict(member)
     return [
         member.instance.name if member.instance else ("(no instance)", "yellow"),

@@ -1,9 +1,18 @@
-"""A running change, a line for each thing that happens."""
+"""A running change: a live line for each pool on a terminal, and a calm log anywhere else."""
 
-from lbctl.cli.output import Stream
-from lbctl.cli.views.steps import subject
+import asyncio
+
+from lbctl.cli.output import Span, Stream
+from lbctl.cli.views.activity import Activity, Doing, elapsed
+from lbctl.cli.views.live import LiveLines
+from lbctl.cli.views.steps import detail, subject
+from lbctl.core.planner import Plan
 from lbctl.core.steps import Action, Step
 from lbctl.engine.events import Event, Happening
+
+TALLEST = 12  # lines of the live view
+REDRAW = 0.25
+FIRST_MENTION, REMINDER = 5, 30  # seconds of one wait, before the log speaks of it and again
 
 _BANNERS = {
     Happening.ROLLING_BACK: "Rolling back.",
@@ -13,33 +22,82 @@ _STYLES = {Happening.DONE: "green", Happening.FAILED: "bold red", Happening.NOTE
 
 
 class Progress:
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, plan: Plan | None = None) -> None:
         self._stream = stream
-        self._waits: dict[Step, str] = {}
+        self._activity = Activity(plan.runnable if plan else ())
+        self._live = LiveLines(stream) if stream.can_redraw else None
+        self._commands: set[Step] = set()  # the operator's, which need the terminal to themselves
+        self._mentions: dict[Step, float] = {}  # when the log last spoke of a wait
+        self._timer: asyncio.TimerHandle | None = None
+        self._began = self._now = 0.0
 
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: object) -> None:
-        pass
+        if self._timer is None:
+            return
+        self._timer.cancel()
+        if self._live:
+            self._live.hide()
+            lanes = self._activity.lanes.values()
+            over, total = sum(lane.over for lane in lanes), sum(lane.total for lane in lanes)
+            took = elapsed(max(self._now - self._began, 1))
+            self._stream.print((f"{over} of {total} steps in {took}." if total else took, "dim"))
 
     def __call__(self, event: Event) -> None:
-        step = event.step
-        if step is None:
+        self._now = asyncio.get_running_loop().time()
+        if (step := event.step) is None:
             self._stream.print((_BANNERS[event.happening], "bold yellow"))
-        elif step.action is not Action.CHECKPOINT and self._is_news(step, event):
-            text = "" if event.happening is Happening.FAILED else event.text
-            self._stream.print(
-                [
-                    (f"{event.happening:8}", _STYLES.get(event.happening, "dim")),
-                    f"{step.pool}  " if step.pool else "",
-                    f"{step.action} {subject(step)}",
-                    f": {text}" if text else "",
-                ]
-            )
+        elif step.action is not Action.CHECKPOINT:
+            self._activity.follow(event, step, self._now)
+            if self._timer is None:
+                self._began = self._now
+                self._stream.print_all([""] * self._stream.is_terminal)
+                self._tick()
+            if step.action is Action.RUN:
+                self._make_way(event, step)
+            if self._is_news(event, step):
+                text = event.text if event.happening is Happening.NOTED else ""
+                self._log((event.happening, _STYLES.get(event.happening, "dim")), step, text)
 
-    def _is_news(self, step: Step, event: Event) -> bool:
-        if event.happening is not Happening.WAITING:
-            return event.happening is not Happening.STARTED
-        earlier, self._waits[step] = self._waits.get(step), event.text
-        return earlier != event.text
+    def _make_way(self, event: Event, step: Step) -> None:
+        if event.happening is not Happening.STARTED:
+            self._commands.discard(step)
+            return
+        self._commands.add(step)
+        if self._live:
+            self._live.hide()
+        self._log(("running", "cyan"), step, detail(step))
+
+    def _is_news(self, event: Event, step: Step) -> bool:
+        if event.happening in (Happening.STARTED, Happening.WAITING):
+            return False
+        if event.happening in (Happening.NOTED, Happening.FAILED) or step.action is Action.RUN:
+            return True
+        return not self._live and (not step.action.only_waits or step in self._mentions)
+
+    def _tick(self) -> None:
+        loop = asyncio.get_running_loop()
+        self._now = loop.time()
+        self._timer = loop.call_later(REDRAW if self._live else 1, self._tick)
+        if self._live is None:
+            for lane in self._activity.lanes.values():
+                if lane.doing and lane.first.step not in self._commands:
+                    self._mention(lane.first, len(lane.doing) - 1)
+        elif not self._commands:
+            self._live.show(self._activity.lines(self._now, min(self._live.height, TALLEST)))
+
+    def _mention(self, doing: Doing, others: int) -> None:
+        last = self._mentions.get(doing.step)
+        if self._now >= (doing.since + FIRST_MENTION if last is None else last + REMINDER):
+            self._mentions[doing.step] = self._now
+            time = f"{elapsed(self._now - doing.since)} so far"
+            text = ", ".join(
+                filter(None, [doing.reason, time, f"with {others} more" * bool(others)])
+            )
+            self._log(("waiting", "dim"), doing.step, text)
+
+    def _log(self, word: tuple[str, str], step: Step, text: str) -> None:
+        line: list[Span] = [(f"{word[0]:8}", word[1]), f"{step.pool}  " if step.pool else ""]
+        self._stream.print([*line, f"{step.action} {subject(step)}", f": {text}" if text else ""])

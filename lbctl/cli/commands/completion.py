@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from lbctl.cli.options import reads
+
+if TYPE_CHECKING:
+    from lbctl.cli.app import App
+
+
+@reads("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+def command(app: App, shell: str) -> None:
+    """Print the completion script for a shell.
+
+    Pools and instances complete from what lbctl last saw, never from the network; `lbctl list`
+    refreshes them.
+
+    Exit 0 means that the script was printed.
+
+    \b
+    Examples:
+      lbctl completion bash >> ~/.bashrc
+      lbctl completion zsh >> ~/.zshrc
+      lbctl completion fish > ~/.config/fish/completions/lbctl.fish
+    """
+    from lbctl.cli.completion.shells import SHELLS
+
+    script = SHELLS[shell].source_template
+    if app.output.as_json:
+        app.output.record(script=script)
+    else:
+        app.output.out.write(script)

@@ -1,0 +1,1 @@
+"""Shell completion, from the names that earlier commands saw. It never uses the network."""

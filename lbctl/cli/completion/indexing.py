@@ -1,0 +1,60 @@
+"""Keeping completion's names up to date with what a command has just read."""
+
+from collections.abc import Iterator
+
+from lbctl.cli.output import plain
+from lbctl.cli.spelling import instance_word, is_typable, member_word, pool_word
+from lbctl.core.fleet import Fleet
+from lbctl.core.model import Pool
+from lbctl.core.text import count, format_address
+from lbctl.store.names import Entry, NameIndex
+
+
+def index_names(fleet: Fleet) -> None:
+    index = NameIndex(fleet.context)
+    seen = (
+        (kind, plain(scope), name, state, plain(about))
+        for kind, scope, name, state, about in _seen(fleet)
+        if is_typable(name)
+    )
+    index.save([*seen, *_unread(fleet, index)])
+
+
+def _seen(fleet: Fleet) -> Iterator[Entry]:
+    for ref in fleet.listed:
+        yield "balancer", ref.id, ref.name, "", "load balancer"
+    for pool in fleet.pools:
+        yield from _of_pool(fleet, pool)
+    for instance in fleet.directory:
+        word, power = instance_word(fleet, instance), instance.power
+        address = next((e.address for e in instance.endpoints if e.address), "")
+        facts = (instance.name if word != instance.name else "", address, power)
+        yield "instance", "", word, power, ", ".join(filter(None, facts))
+    for tag in {tag for instance in fleet.directory for tag in instance.tags}:
+        yield "tag", "", tag, "", "tag"
+
+
+def _of_pool(fleet: Fleet, pool: Pool) -> Iterator[Entry]:
+    scope = pool_word(fleet, pool)
+    yield "pool", pool.ref.balancer.id, scope, "", count(len(pool.members), "member")
+    for check in pool.checks:
+        yield "check", scope, check.name, "", f"{check.protocol or 'health'} check"
+    for member in pool.members:
+        word = member_word(fleet, pool, member)
+        name = member.name if member.instance else "no instance"
+        address = format_address(member.endpoint.address, member.port)
+        facts = (name if name != word else "", address, member.state)
+        if not member.leaving:
+            yield "member", scope, word, member.state, ", ".join(filter(None, facts))
+    for binding in fleet.lapsed(pool):
+        yield "member", scope, binding.name, "lapsed", f"was at {binding.endpoint.address}"
+
+
+def _unread(fleet: Fleet, index: NameIndex) -> list[Entry]:
+    """What is known from before of the balancers that still exist, but were not read now."""
+    unread = {ref.id for ref in fleet.listed} - {each.ref.id for each in fleet.balancers}
+    if not unread:
+        return []
+    pools = [entry for entry in index.entries("pool") if entry[1] in unread]
+    names = {entry[2] for entry in pools}
+    return pools + [e for kind in ("member", "check") for e in index.entries(kind) if e[1] in names]

@@ -1,0 +1,70 @@
+"""What the config and the state folder know, read without the libraries that a command loads."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from lbctl.store.names import Entry, NameIndex, indexed_contexts, parse
+from lbctl.store.paths import config_file, state_dir
+
+MOST = 1000  # names for one Tab; nobody reads more
+RECENT_RUNS = 20
+
+
+class Known:
+    def __init__(self, context: str | None) -> None:
+        self._context = context
+
+    @cached_property
+    def contexts(self) -> dict[str, str]:
+        """Each one's provider, by name."""
+        tables = self._config.get("contexts", {})
+        configured = {name: str(table.get("provider", "")) for name, table in tables.items()}
+        return configured or {name: name for name in indexed_contexts()}
+
+    def names(self, kind: str, scope: str | None = None, start: str = "") -> list[Entry]:
+        lines = [line for index in self._indexes for line in index.find(kind, scope, start)]
+        if len(lines) > MOST:
+            # With the last one kept, a shell inserts no prefix that only the first ones share.
+            if scope is None or len(self._indexes) > 1:
+                lines.sort(key=lambda line: line.split(b"\t", 2)[2])
+            del lines[MOST - 1 : -1]
+        return parse(lines)
+
+    def members(self, typed: str, start: str, kind: str = "member") -> list[Entry]:
+        """What is in the pool that a POOL argument means."""
+        names = [entry[2] for index in self._indexes for entry in index.entries("pool")]
+        wanted = typed.strip().casefold()
+        alike = [n for n in names if wanted in (n.casefold(), *n.casefold().split("/", 1))]
+        if typed not in names and len(alike) != 1:
+            return []
+        return self.names(kind, typed if typed in names else alike[0], start)
+
+    @cached_property
+    def _indexes(self) -> list[NameIndex]:
+        """That of the context which the command would use, or with no default, all."""
+        typed = (self._context or self._config.get("default_context") or "").strip()
+        alike = [name for name in self.contexts if typed.casefold() in ("", name.casefold())]
+        return [NameIndex(name) for name in ([typed] if typed in alike else alike)]
+
+    @cached_property
+    def _config(self) -> dict[str, Any]:
+        with suppress(FileNotFoundError):
+            text = config_file().read_text(encoding="utf-8-sig")
+            import tomllib
+
+            return tomllib.loads(text)
+        return {}
+
+
+def recent_runs(*folders: str) -> Iterator[tuple[str, str]]:
+    """Ids and commands, the latest first. A journal's first line names its command early on."""
+    import json
+
+    paths = [path for folder in folders for path in (state_dir() / folder).glob("*.jsonl")]
+    for path in sorted(paths, key=lambda path: path.stem, reverse=True)[:RECENT_RUNS]:
+        with path.open("rb") as journal:
+            title = re.search(rb'"title":("(?:[^"\\]|\\.)*")', journal.readline(4096))
+        yield path.stem, json.loads(title[1]) if title else ""

@@ -1,0 +1,107 @@
+"""What each kind of argument completes to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+    from lbctl.cli.completion.known import Known
+    from lbctl.store.names import Entry
+
+Offers = Iterable[tuple[str, str]]  # each value with its description
+Completer = Callable[[click.Context, click.Parameter, str], "list[CompletionItem]"]
+
+PROVIDERS = {
+    "scaleway": "Scaleway",
+    "ibm-classic": "IBM Cloud classic",
+    "linode": "Linode",
+    "azure": "Azure",
+    "aws": "AWS",
+    "haproxy": "HAProxy",
+}
+GUARDS = {
+    "empty-selector": "a tag or pattern that matches nothing",
+    "no-health-check": "a replacement that no check can prove",
+    "owned-by-controller": "a pool that a controller manages",
+    "stopped-instance": "attaching an instance that is stopped",
+}
+_STATES = {"drain": ("active", "backup"), "undrain": ("draining", "disabled")}
+
+
+def _completer(offer: Callable[[Known, click.Context, str], Offers]) -> Completer:
+    def complete(ctx: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
+        from click.shell_completion import CompletionItem
+
+        from lbctl.cli.completion.known import Known
+
+        offers = dict(offer(Known(ctx.params.get("context")), ctx, start))
+        return [CompletionItem(v, help=about) for v, about in offers.items() if v.startswith(start)]
+
+    return complete
+
+
+def _offers(entries: Iterable[Entry], but: Iterable[str | None] = ()) -> Offers:
+    unwanted = set(but)
+    return ((name, about) for _, _, name, _, about in entries if name not in unwanted)
+
+
+def _running(known: Known, start: str) -> list[Entry]:
+    return [entry for entry in known.names("instance", "", start) if entry[3] != "stopped"]
+
+
+def _runs(*folders: str) -> Offers:
+    from lbctl.cli.completion.known import recent_runs
+
+    return recent_runs(*folders)
+
+
+providers = _completer(lambda *_: PROVIDERS.items())
+guards = _completer(lambda *_: GUARDS.items())
+protocols = _completer(lambda *_: ((name, f"{name} check") for name in ("tcp", "http", "https")))
+runs = _completer(lambda *_: _runs("unfinished", "journal"))
+unfinished_runs = _completer(lambda *_: _runs("unfinished"))
+contexts = _completer(lambda known, *_: known.contexts.items())
+tags = _completer(lambda known, _, start: _offers(known.names("tag", "", start)))
+pools = _completer(lambda known, _, start: _offers(known.names("pool", None, start)))
+replaceable = _completer(lambda known, _, start: _offers(known.names("member", None, start)))
+
+
+@_completer
+def targets(known: Known, ctx: click.Context, start: str) -> Offers:
+    return _offers(known.names("balancer", None, start) + known.names("pool", None, start))
+
+
+@_completer
+def checks(known: Known, ctx: click.Context, start: str) -> Offers:
+    # Until an option has its value, click leaves the arguments before it unparsed.
+    pool = ctx.params.get("pool") or next(iter(ctx.args), "")
+    return _offers(known.members(pool, start, "check") if pool else known.names("check"))
+
+
+@_completer
+def newcomers(known: Known, ctx: click.Context, start: str) -> Offers:
+    present = [e[2] for e in known.members(ctx.params["pool"], start) if e[3] != "lapsed"]
+    return _offers(_running(known, start), but=[*present, *(ctx.params["instances"] or ())])
+
+
+@_completer
+def successors(known: Known, ctx: click.Context, start: str) -> Offers:
+    return _offers(_running(known, start), but=[ctx.params["old"]])
+
+
+@_completer
+def pool_then_members(known: Known, ctx: click.Context, start: str) -> Offers:
+    words = ctx.params["words"] or ()
+    if ctx.params["everywhere"]:
+        members = known.names("member", None, start)
+    elif words:
+        members = known.members(words[0], start)
+    else:
+        return _offers(known.names("pool", None, start))
+    states = _STATES.get(ctx.command.name or "")
+    return _offers((entry for entry in members if not states or entry[3] in states), but=words)

@@ -1,0 +1,136 @@
+"""Choosing a context, and the questions that add one."""
+
+import asyncio
+from collections.abc import Iterable
+from functools import partial
+
+from lbctl import providers
+from lbctl.cli.app import App
+from lbctl.cli.contexts import Context, parse_context, pick_provider
+from lbctl.cli.output import Declined
+from lbctl.cli.prompts.asking import NOTHING_CHANGED, confirm, text
+from lbctl.cli.prompts.guide import Given
+from lbctl.cli.prompts.picker import Option, pick
+from lbctl.cli.setup import check_name, context_table
+from lbctl.core.errors import BadInput, LbctlError, ProviderError
+from lbctl.core.text import count
+
+PATIENCE = 30  # seconds, for the test of the credentials
+
+_QUESTIONS = {
+    "username": "User name (Enter for the one found with the key):",
+    "subscription": "Subscription id (Enter for the login's own):",
+    "region": "Region (Enter for the profile's own):",
+    "profile": "Profile (Enter for the default):",
+}
+_NOT_KEYS = ("name", "provider", "context", "as_json", "verbose", "help")
+
+
+def choose(app: App) -> str:
+    return _among(app, "Which context?", app.contexts.all)
+
+
+def use(app: App, given: Given) -> list[str]:
+    return [_among(app, "Make which context the default?", app.contexts.all)]
+
+
+def remove(app: App, given: Given) -> list[str]:
+    name = _among(app, "Remove which context?", app.contexts.configured.values())
+    if not confirm(app.output.out, f"Remove {name} from the config?"):
+        raise Declined(NOTHING_CHANGED)
+    return [name]
+
+
+def add(app: App, given: Given) -> list[str]:
+    out = app.output.out
+    provider = pick_provider(given["provider"]) if given["provider"] else _provider(app)
+    taken = provider in app.contexts.configured
+    name = given["name"] or text(
+        out, "Name for this context:", partial(check_name, app), "" if taken else provider
+    )
+    check_name(app, name.strip())
+    typed = {key: value for key, value in given.items() if value and key not in _NOT_KEYS}
+    answers = _keys(app, provider, typed)
+    table = context_table(provider, typed | answers)
+    _test(app, parse_context(name.strip(), table, app.contexts.path))
+    return [
+        *[name] * (not given["name"]),
+        *["--provider", provider] * (not given["provider"]),
+        *(f"--{key.replace('_', '-')}={value}" for key, value in answers.items() if value),
+    ]
+
+
+def _among(app: App, message: str, contexts: Iterable[Context]) -> str:
+    default = app.contexts.config.default_context
+    options = [
+        Option(each.name, (each.name, each.provider, "the default" * (each.name == default)))
+        for each in contexts
+    ]
+    if not options:
+        raise BadInput("The config holds no context.", "To add one: lbctl context add")
+    return pick(app.output.out, message, options)
+
+
+def _provider(app: App) -> str:
+    kinds = {name: providers.settings_type(name) for name in providers.NAMES}
+    options = [
+        Option(name, (name, kind.title, "credentials found" * kind.detected()))
+        for name, kind in kinds.items()
+    ]
+    options.sort(key=lambda option: not option.cells[2])
+    return pick(app.output.out, "Which provider?", options)
+
+
+def _keys(app: App, provider: str, typed: Given) -> dict[str, str]:
+    out, kind = app.output.out, providers.settings_type(provider)
+    unanswered = [key for key in kind.__struct_fields__ if key not in typed]
+    answers = {}
+    if provider == "haproxy" and "endpoint" in unanswered:
+        question = "Its admin socket, as unix:///PATH or tcp://HOST:PORT:"
+        answers["endpoint"] = text(out, question, _check_socket)
+    is_settled = typed.keys() & {"profile", "managed_identity"}
+    if "token_env" in unanswered and not is_settled and _wants_variable(app, provider):
+        question = "Name of the variable (not the secret itself):"
+        answers["token_env"] = text(out, question, partial(_check_variable, provider))
+    for key in unanswered:
+        # A profile and a variable each say where the secret is.
+        if key in _QUESTIONS and not (key == "profile" and "token_env" in typed | answers):
+            answers[key] = text(out, _QUESTIONS[key])
+    return answers
+
+
+def _wants_variable(app: App, provider: str) -> bool:
+    kind = providers.settings_type(provider)
+    is_found = kind.detected()
+    own = (f"{kind.title}'s own variables or files", "found" if is_found else "none found")
+    options = [Option(False, own), Option(True, ("a variable that I name", ""))]
+    return pick(app.output.out, "Where are the credentials?", options[:: 1 if is_found else -1])
+
+
+def _check_variable(provider: str, typed: str) -> None:
+    try:
+        context_table(provider, {"token_env": typed or "?"})
+    except BadInput:
+        raise BadInput("Give a variable's name, in capitals, such as PROD_KEY.") from None
+
+
+def _check_socket(typed: str) -> None:
+    if not typed.lower().startswith(("unix://", "tcp://")):
+        raise BadInput("Write it like unix:///run/haproxy/admin.sock or tcp://127.0.0.1:9999.")
+
+
+def _test(app: App, context: Context) -> None:
+    async def balancers() -> int:
+        try:
+            return len(await asyncio.wait_for(app.site(context).provider.balancers(), PATIENCE))
+        except TimeoutError:
+            raise ProviderError(f"No answer came in {PATIENCE}s.") from None
+
+    out = app.output.out
+    out.print(("Testing the connection...", "dim"))
+    try:
+        out.print((f"It works: {count(app.run(balancers()), 'load balancer')} found.", "green"))
+    except LbctlError as error:
+        app.output.warn(error, "It does not work")
+        if not confirm(out, "Add the context all the same?"):
+            raise Declined(NOTHING_CHANGED) from None

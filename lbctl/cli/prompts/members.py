@@ -1,0 +1,129 @@
+"""The questions of attach, detach, drain and undrain."""
+
+from collections.abc import Callable, Iterable
+
+from lbctl.cli.app import App
+from lbctl.cli.prompts.asking import text
+from lbctl.cli.prompts.candidates import Place, candidates, or_new_server
+from lbctl.cli.prompts.guide import Given
+from lbctl.cli.prompts.picker import Option, pick_some
+from lbctl.cli.prompts.pools import choose_pool
+from lbctl.cli.spelling import member_word
+from lbctl.core.errors import BadInput, LbctlError, Refused
+from lbctl.core.fleet import Fleet
+from lbctl.core.goals.seats import Seats
+from lbctl.core.model import Can, Health, Member, Pool
+from lbctl.core.subjects import Subjects
+from lbctl.core.text import format_address, listed
+
+Suits = Callable[[Pool, Member], bool]
+Otherwise = Callable[[Fleet, list[Pool], str], LbctlError]
+
+
+def attach(app: App, given: Given) -> list[str]:
+    fleet, pool, words = choose_pool(app, given["pool"])
+    if given["tags"]:
+        return words
+    seats = Seats(fleet, pool)
+    options = candidates(fleet, [Place(seats)])
+    if not options:
+        raise BadInput(
+            f"Every running instance that {pool.ref} can reach is in it already.",
+            f"To see them all: {fleet.command('instances')}",
+        )
+    picked = pick_some(app.output.out, f"Attach which instances to {pool.ref}?", options)
+    names = [or_new_server(app, word) for word in picked]
+    if not given["port"] and _lacks_port(seats, names):
+        names += ["--port", text(app.output.out, "Port that they serve on:", _check_port)]
+    return words + names
+
+
+def detach(app: App, given: Given) -> list[str]:
+    def nobody(fleet: Fleet, _: list[Pool], where: str) -> LbctlError:
+        return BadInput(f"There is no member in {where}.")
+
+    return _members(app, given, "Detach", lambda *_: True, nobody)
+
+
+def drain(app: App, given: Given) -> list[str]:
+    def suits(pool: Pool, member: Member) -> bool:
+        return Can.DRAIN in pool.can and member.state.in_rotation
+
+    def nobody(fleet: Fleet, pools: list[Pool], where: str) -> LbctlError:
+        if any(Can.DRAIN in pool.can for pool in pools):
+            return BadInput(f"No member in {where} is in rotation.")
+        return Refused(
+            f"A member cannot stay in {where} without getting traffic.",
+            f"Take it out with `{fleet.command('detach')}`, "
+            f"and put it back with `{fleet.command('attach')}`.",
+        )
+
+    return _members(app, given, "Drain", suits, nobody)
+
+
+def undrain(app: App, given: Given) -> list[str]:
+    def nobody(fleet: Fleet, _: list[Pool], where: str) -> LbctlError:
+        return BadInput(
+            f"No member in {where} is drained.",
+            f"To put back one that was detached: {fleet.command('attach')}",
+        )
+
+    return _members(app, given, "Undrain", lambda _, member: not member.state.in_rotation, nobody)
+
+
+def member_options(
+    fleet: Fleet, pools: Iterable[Pool], suits: Suits = lambda *_: True, *, name_pools: bool = True
+) -> list[Option[str]]:
+    """One option for each instance or bare address, showing the membership in the worst health."""
+    seats: dict[str, list[tuple[Pool, Member]]] = {}
+    for pool in pools:
+        for member in pool.members:
+            if not member.leaving and suits(pool, member):
+                seats.setdefault(member_word(fleet, pool, member), []).append((pool, member))
+    options = []
+    for word, held in seats.items():
+        pool, member = min(held, key=lambda seat: seat[0].health(seat[1]) is Health.HEALTHY)
+        address = format_address(member.endpoint.address, member.port if len(held) == 1 else None)
+        where = listed(dict.fromkeys(str(pool.ref) for pool, _ in held), 2) if name_pools else ""
+        name, address = (member.name, address) if member.instance else (word, "(no instance)")
+        options.append(Option(word, (name, address, member.state, pool.health(member), where)))
+    return options
+
+
+def _members(app: App, given: Given, verb: str, suits: Suits, nobody: Otherwise) -> list[str]:
+    words: list[str] = []
+    if everywhere := given["everywhere"]:
+        fleet = app.everything()
+        pools, where = fleet.pools, fleet.context
+    else:
+        fleet, pool, words = choose_pool(
+            app,
+            next(iter(given["words"]), None),
+            lambda _, pool: any(suits(pool, m) and not m.leaving for m in pool.members),
+            lambda fleet: nobody(fleet, fleet.pools, f"the pools of {fleet.context}"),
+        )
+        pools, where = [pool], str(pool.ref)
+    if given["tags"]:
+        return words
+    options = member_options(fleet, pools, suits, name_pools=everywhere)
+    if not options:
+        raise nobody(fleet, pools, where)
+    question = (
+        f"{verb} which members, in every pool?" if everywhere else f"{verb} which of {where}?"
+    )
+    return words + pick_some(app.output.out, question, options)
+
+
+def _lacks_port(seats: Seats, names: Iterable[str]) -> bool:
+    subjects = Subjects(seats.fleet).select(names, ())
+    try:
+        for subject in subjects:
+            seats.enter(subject)
+    except BadInput:
+        return True
+    return False
+
+
+def _check_port(typed: str) -> None:
+    if not (typed.isdecimal() and len(typed) < 6 and 0 < int(typed) < 65536):
+        raise BadInput("Give a port from 1 to 65535.")

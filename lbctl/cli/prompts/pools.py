@@ -1,0 +1,68 @@
+"""Asking for a pool, and for what the commands that take only a pool need."""
+
+import shlex
+from collections.abc import Callable
+
+from lbctl.cli.app import App
+from lbctl.cli.prompts.asking import text
+from lbctl.cli.prompts.guide import Given
+from lbctl.cli.prompts.picker import Option, pick
+from lbctl.cli.spelling import pool_word
+from lbctl.cli.views.pools import tally
+from lbctl.core.errors import BadInput, LbctlError
+from lbctl.core.fleet import Fleet
+from lbctl.core.model import Pool
+from lbctl.core.text import listed
+
+
+def choose_pool(
+    app: App,
+    typed: str | None,
+    suits: Callable[[Fleet, Pool], object] = lambda *_: True,
+    otherwise: Callable[[Fleet], LbctlError] | None = None,
+) -> tuple[Fleet, Pool, list[str]]:
+    """The pool that was typed or else picked, and the arguments that this adds."""
+    if typed:
+        return *app.pool(typed), []
+    fleet = app.everything()
+    if not fleet.pools:
+        raise BadInput(f"There are no pools in {fleet.context}.", "Name another context with -c.")
+    options = [
+        Option(pool, (fleet.argument(pool), tally(pool), listed((m.name for m in pool.members), 3)))
+        for pool in fleet.pools
+        if suits(fleet, pool)
+    ]
+    if not options and otherwise:
+        raise otherwise(fleet)
+    pool = pick(app.output.out, f"Which pool in {fleet.context}?", options)
+    return fleet, pool, [pool_word(fleet, pool)]
+
+
+def health_check(app: App, given: Given) -> list[str]:
+    return choose_pool(app, None)[2]
+
+
+def roll(app: App, given: Given) -> list[str]:
+    words: list[str] = []
+    if not given["pool"]:
+        _, _, words = choose_pool(app, None, lambda _, pool: pool.members, no_members)
+    if not given["argv"]:
+        app.output.out.print("It runs without a shell, with {name}, {id} and {address} filled in.")
+        words += ["--", *_argv(text(app.output.out, "Command for each member:", _argv))]
+    return words
+
+
+def no_members(fleet: Fleet) -> BadInput:
+    return BadInput(
+        f"No pool in {fleet.context} has a member.", f"To add one: {fleet.command('attach')}"
+    )
+
+
+def _argv(typed: str) -> list[str]:
+    try:
+        argv = shlex.split(typed)
+    except ValueError:
+        raise BadInput("Close the quotation.") from None
+    if not argv:
+        raise BadInput("Give a command, such as: ssh {address} sudo systemctl restart app")
+    return argv

@@ -1,0 +1,102 @@
+"""The questions of replace-instance: who goes, who comes, and what becomes of the old one."""
+
+from lbctl.cli.app import App
+from lbctl.cli.prompts.asking import text
+from lbctl.cli.prompts.candidates import Place, candidates, or_new_server
+from lbctl.cli.prompts.guide import Given
+from lbctl.cli.prompts.members import member_options
+from lbctl.cli.prompts.picker import Option, pick
+from lbctl.cli.prompts.pools import no_members
+from lbctl.cli.spelling import is_typable
+from lbctl.core.bindings import Binding
+from lbctl.core.errors import BadInput
+from lbctl.core.fleet import Fleet
+from lbctl.core.goals.replacement import clone_name
+from lbctl.core.goals.seats import Seats
+from lbctl.core.model import Can, Member, Pool
+from lbctl.core.provider import Cloner
+from lbctl.core.subjects import Subject, Subjects
+from lbctl.core.text import listed
+
+_ITSELF, _CLONE = "--rebind", "--clone"
+
+
+def replace(app: App, given: Given) -> list[str]:
+    fleet = app.everything()
+    words = [] if given["old"] else [_old(app, fleet)]
+    old = Subjects(fleet).pick(given["old"] or words[0])
+    is_deletable = bool(old.instance) and isinstance(app.site(app.context).provider, Cloner)
+    new = _CLONE if given["clone"] or given["type"] else given["new"]
+    if new is None:
+        new = _new(app, fleet, old, can_clone=is_deletable)
+        if new == _ITSELF:
+            return words + ["--rebind"] * (not given["rebind"])
+        words.append(new)
+        if new == _CLONE and (kind := text(app.output.out, "Its type (Enter keeps the same):")):
+            words.append(f"--type={kind}")
+    if given["rebind"]:
+        return words
+    if given["delete_old"] or not (is_deletable or given["new"]):
+        return [*words, "--rebind"]
+    options = [Option(["--rebind"], ("rebind", f"move the memberships, and keep {old.name}"))]
+    if is_deletable:
+        deletion = ("rebind and delete", f"move the memberships, then delete {old.name}")
+        options.append(Option(["--rebind", "--delete-old"], deletion))
+    if new == _CLONE:
+        options.append(Option([], ("only create", "leave the pools as they are")))
+    return words + pick(app.output.out, "What should happen?", options)
+
+
+def _old(app: App, fleet: Fleet) -> str:
+    """Those that have lost a membership come first, since they are the likeliest reason to ask."""
+    lapsed: dict[str, list[tuple[Binding, Member | None]]] = {}
+    for pool in fleet.pools:
+        for binding in fleet.lapsed(pool):
+            if is_typable(binding.name):
+                occupant = pool.find(binding.endpoint, binding.port)
+                lapsed.setdefault(binding.name, []).append((binding, occupant))
+    options = []
+    for name, lost in lapsed.items():
+        (binding, occupant), pools = lost[0], dict.fromkeys(str(b.pool) for b, _ in lost)
+        trouble = "stale address" if occupant else "missing member"
+        cells = (name, binding.endpoint.address, trouble, listed(pools, 2))
+        options.append(Option(name, cells))
+    explained = {(b.pool.key, m.id) for lost in lapsed.values() for b, m in lost if m}
+
+    def is_unlisted(pool: Pool, member: Member) -> bool:
+        is_explained = not member.instance and (pool.ref.key, member.id) in explained
+        return not is_explained and member.name not in lapsed
+
+    for word, (name, address, state, health, where) in member_options(
+        fleet, fleet.pools, is_unlisted
+    ):
+        options.append(Option(word, (name, address, f"{state}, {health}", where)))
+    if not options:
+        raise no_members(fleet)
+    return pick(app.output.out, f"Replace which instance in {fleet.context}?", options)
+
+
+def _new(app: App, fleet: Fleet, old: Subject, *, can_clone: bool) -> str:
+    held, lost = [], []
+    for pool in fleet.pools:
+        seats = Seats(fleet, pool)
+        held += [Place(seats, member.located) for member in old.members(fleet, pool)]
+        lost += [Place(seats, binding.endpoint) for binding, _ in old.lapsed(fleet, pool)]
+    if not held and not lost:
+        raise BadInput(
+            f"lbctl knows of no membership of {old.name}.",
+            f"To choose among the members: {fleet.command('replace-instance')}",
+        )
+    options = [option for option in candidates(fleet, held + lost) if option.cells[0] != old.name]
+    if lost and (old.instance or Can.NAME in lost[0].seats.pool.can):
+        options.insert(0, Option(_ITSELF, (f"{old.name} itself", "", "", "restore what it lost")))
+    if can_clone:
+        options.append(
+            Option(_CLONE, ("a clone", "", "", f"create {clone_name(old.name)} like it"))
+        )
+    if not options:
+        raise BadInput(
+            f"No other running instance can take the place of {old.name}.",
+            "Start one that its pools can reach, and run this again.",
+        )
+    return or_new_server(app, pick(app.output.out, f"What takes the place of {old.name}?", options))

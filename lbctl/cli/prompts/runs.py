@@ -1,0 +1,41 @@
+"""Asking which run to resume or undo."""
+
+import time
+from collections.abc import Iterable
+from itertools import islice
+
+from lbctl.cli.app import App
+from lbctl.cli.prompts.guide import Given
+from lbctl.cli.prompts.picker import Option, pick
+from lbctl.cli.runs import latest_runs
+from lbctl.core.history import Ending, Run
+from lbctl.core.text import format_age
+
+MOST = 50
+
+
+def resume(app: App, given: Given) -> list[str]:
+    return _choose(app, "Resume", (run for run in latest_runs(app) if run.ending.unfinished))
+
+
+def undo(app: App, given: Given) -> list[str]:
+    spent = (Ending.UNDONE, Ending.ROLLED_BACK)
+    return _choose(
+        app, "Undo", (r for r in latest_runs(app) if r.touches and r.ending not in spent)
+    )
+
+
+def _choose(app: App, verb: str, runs: Iterable[Run]) -> list[str]:
+    """With no run to offer, the command itself says so."""
+    options = [
+        Option(
+            run.id,
+            (
+                run.goal.title.removeprefix("lbctl "),
+                run.status,
+                format_age(time.time() - run.attempts[0].at),
+            ),
+        )
+        for run in islice((run for run in runs if not run.running), MOST)
+    ]
+    return [pick(app.output.out, f"{verb} which run?", options)] if options else []

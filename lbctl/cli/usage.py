@@ -1,0 +1,132 @@
+"""Reading a command line: asking a person for what is missing, and saying what is wrong."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# Keys of `Context.meta`.
+EQUIVALENT = "lbctl.equivalent"  # the command that questions led to
+FROM_MENU = "lbctl.from_menu"
+
+# What other tools call a command.
+_SYNONYMS = {
+    "attach": ("add", "register"),
+    "detach": ("remove", "rm", "delete", "deregister"),
+    "drain": ("disable", "cordon"),
+    "undrain": ("enable", "uncordon"),
+    "list": ("ls", "show", "get", "pools"),
+    "health": ("status", "watch"),
+    "diff": ("plan",),
+    "undo": ("rollback", "revert"),
+    "history": ("log",),
+    "context": ("login", "config", "init"),
+    "remove": ("rm", "delete"),
+}
+
+
+class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        typed = list(args)
+        try:
+            if _is_attended(ctx):
+                # A mistake, or --help, should not wait until the questions are answered.
+                with suppress(click.MissingParameter):
+                    super().parse_args(click.Context(self, ctx.parent, ctx.info_name), list(typed))
+                from lbctl.cli.prompts.guide import completed
+
+                args = completed(ctx, typed)
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            _fail(ctx, typed, error.format_message())
+
+
+class Group(click.Group):
+    def summaries(self, ctx: click.Context) -> dict[str, str]:
+        return {name: command.get_short_help_str(60) for name, command in self.commands.items()}
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args and _is_attended(ctx):
+            from lbctl.cli.prompts.menu import choose_command
+
+            args = [choose_command(ctx, self.summaries(ctx))]
+        typed = list(args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            _fail(ctx, typed, *self._misplaced(ctx, typed, error))
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            _, command, rest = super().resolve_command(ctx, args)
+        except click.NoSuchCommand:
+            _fail(ctx, args, f"There is no command {args[0]!r}.", self._suggestion(ctx, args[0]))
+        return command.name if command else None, command, rest
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        from click.shell_completion import CompletionItem
+
+        summaries = self.summaries(ctx).items()
+        commands = [
+            CompletionItem(n, help=text) for n, text in summaries if n.startswith(incomplete)
+        ]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
+
+    def _suggestion(self, ctx: click.Context, typed: str) -> str | None:
+        from lbctl.core.text import suggestion
+
+        names, word = self.list_commands(ctx), typed.lower()
+        meant = [n for n in names if word in _SYNONYMS.get(n, ()) or (word and n.startswith(word))]
+        return f"Did you mean {' or '.join(meant)}?" if meant else suggestion(word, names)
+
+    def _misplaced(
+        self, ctx: click.Context, args: list[str], error: click.NoSuchOption
+    ) -> tuple[str, str | None]:
+        """The error for an option that came before the command, with the line put right."""
+        from lbctl.core.text import command
+
+        own = _own(args)
+        path, rest = ctx.command_path.split()[1:], []
+        found: click.Command | None = self
+        for before, word in zip(["", *own], own, strict=False):
+            is_value = before in ("-c", "--context")
+            if isinstance(found, Group) and not is_value and word in found.list_commands(ctx):
+                found = found.get_command(ctx, word)
+                path.append(word)
+            else:
+                rest.append(word)
+        if found and any(error.option_name in param.opts for param in found.params):
+            mended = command(*path, *rest, *args[len(own) :])
+            return f"{error.option_name} goes after the command.", f"Try: {mended}"
+        return (
+            error.format_message(),
+            f"Options follow the command. See `{ctx.command_path} --help`.",
+        )
+
+
+def _is_attended(ctx: click.Context) -> bool:
+    streams = (sys.stdin, sys.stdout)
+    return not ctx.resilient_parsing and all(stream and stream.isatty() for stream in streams)
+
+
+def _own(args: list[str]) -> list[str]:
+    return args[: args.index("--")] if "--" in args else args
+
+
+def _fail(ctx: click.Context, args: list[str], message: str, fix: str | None = None) -> NoReturn:
+    """Tell a usage error as any other is told, in JSON too."""
+    from lbctl.cli.output import Output
+    from lbctl.core.errors import BadInput
+
+    output = Output(as_json="--json" in _own(args))
+    output.fail(BadInput(message, fix or f"See `{ctx.command_path} --help`."))
+    output.close()
+    ctx.exit(BadInput.exit_code)

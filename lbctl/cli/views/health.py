@@ -1,0 +1,112 @@
+"""Health over time: a live table, a line for each change, or a JSON document for each."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from lbctl.cli.output import Line, Output, Span, Stream
+from lbctl.cli.survey import Survey
+from lbctl.cli.views.activity import elapsed
+from lbctl.cli.views.layout import columns
+from lbctl.cli.views.live import LiveLines
+from lbctl.cli.views.pools import member_row, tally
+from lbctl.core.errors import LbctlError
+from lbctl.core.model import Health, Member, Pool, State
+from lbctl.core.text import count
+from lbctl.polling import now
+
+Seats = dict[tuple[str, str], tuple[Pool, Member]]
+
+
+class Table:
+    """Redrawn in place. In an outage it keeps the last reading, and says how old that is."""
+
+    def __init__(self, stream: Stream, purpose: str) -> None:
+        self._live = LiveLines(stream)
+        self._purpose = purpose
+        self._lines: list[Line] = []
+        self._outage: LbctlError | None = None
+        self._read_at = now()
+
+    def update(self, survey: Survey | None, outage: LbctlError | None) -> None:
+        self._outage = outage
+        if survey and not outage:
+            self._lines, self._read_at = _fitted(survey, self._live.height - 3), now()
+        self.redraw()
+
+    def redraw(self) -> None:
+        age = f"Read {elapsed(now() - self._read_at)} ago. " * bool(self._lines)
+        trouble = f"Cannot read, trying again: {self._outage.message}" if self._outage else ""
+        footer = [(trouble, "bold red")] * bool(trouble) + [(age + self._purpose, "dim")]
+        self._live.show([*self._lines, "", *footer])
+
+    def close(self) -> None:
+        self._live.hide()
+
+
+class Log:
+    """The first reading whole, and then only what changes: a member's state or health."""
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self._seats: Seats | None = None
+        self._is_out = False
+
+    def update(self, survey: Survey | None, outage: LbctlError | None) -> None:
+        seats = _seats(survey) if survey else None
+        is_first = self._seats is None and seats is not None
+        changes = [] if is_first else list(_changes(self._seats or {}, seats or {}))
+        is_turn = self._is_out != bool(outage)
+        self._seats, self._is_out = seats, bool(outage)
+        output, at = self._output, _time()
+        if output.as_json:
+            if is_first or is_turn or changes:
+                output.emit(_document(survey, outage))
+            return
+        if is_turn:
+            news = f"Cannot read, trying again: {outage.message}" if outage else "Reading again."
+            output.err.print(f"{at}  {news}")
+        if survey and is_first:
+            output.out.print_all(survey.lines(reasons=True))
+        output.out.print_all(columns([[at, *row] for row in changes]))
+
+
+def _seats(survey: Survey) -> Seats:
+    return {(pool.ref.key, m.id): (pool, m) for pool in survey.pools for m in pool.members}
+
+
+def _changes(before: Seats, after: Seats) -> Iterator[list[Span]]:
+    for key, (pool, member) in after.items():
+        if key not in before or _standing(*before[key]) != _standing(pool, member):
+            yield [str(pool.ref), *member_row(pool, member, reasons=True)]
+    for pool, member in (seat for key, seat in before.items() if key not in after):
+        yield [str(pool.ref), *member_row(pool, member, reasons=True)[:2], "removed"]
+
+
+def _standing(pool: Pool, member: Member) -> tuple[State, Health]:
+    return member.state, pool.health(member)
+
+
+def _document(survey: Survey | None, outage: LbctlError | None) -> dict[str, object]:
+    reading = survey.document() if survey else {"load_balancers": [], "findings": []}
+    error = {"error": {"message": outage.message, "fix": outage.fix}} if outage else {}
+    return {"time": _time(), **reading, **error}
+
+
+def _time() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _fitted(survey: Survey, height: int) -> list[Line]:
+    """Everything if it fits; otherwise the pools in trouble first, without their sound members."""
+    lines = list(survey.lines(reasons=True))
+    if len(lines) <= height:
+        return lines
+    sound = (State.ACTIVE, Health.HEALTHY)
+    pools = [(p, [m for m in p.members if _standing(p, m) != sound]) for p in survey.pools]
+    lines = []
+    for pool, troubled in sorted(pools, key=lambda each: not each[1]):
+        lines.append([(str(pool.ref), "bold"), f"  {tally(pool)}"])
+        lines += columns([member_row(pool, member, reasons=True) for member in troubled], 2)
+    shown = lines[: max(height - 1, 1)]
+    rest = f", and {count(len(lines) - len(shown), 'more line')}" * (len(lines) > len(shown))
+    return [*shown, (f"Not shown: healthy members{rest}.", "dim")]
