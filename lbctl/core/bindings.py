@@ -13,7 +13,7 @@ KEPT_FOR = 180 * 86400
 BindingKey = tuple[str, str, str, int | None]
 
 
-class Binding(Struct, frozen=True, kw_only=True):
+class Binding(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """An instance in a pool, with the port, weight and state it last served with."""
 
     pool: PoolRef
@@ -25,6 +25,7 @@ class Binding(Struct, frozen=True, kw_only=True):
     state: State
     seen_at: float
     left: bool = False  # on purpose, so nothing should restore it
+    inherited: bool = False  # it became a member only by taking over another's address
 
     @property
     def key(self) -> BindingKey:
@@ -59,11 +60,14 @@ def remember(
 
 def _seen(pool: Pool, known: list[Binding], directory: Directory, now: float) -> Iterator[Binding]:
     earlier = {binding.key: binding for binding in known}
+    held = {(binding.endpoint.key, binding.port) for binding in known if not binding.left}
+    names = {binding.name for binding in known if not binding.left}
     seated = set()
     for member in pool.members:
         if member.instance and not member.leaving:
             before = earlier.pop(binding_key(pool.ref, member, member.instance), None)
             served = before if before and not member.state.in_rotation else member
+            took_over = (member.endpoint.key, member.port) in held and member.name not in names
             seated.add((member.instance.name, member.port))
             yield Binding(
                 pool=pool.ref,
@@ -74,6 +78,7 @@ def _seen(pool: Pool, known: list[Binding], directory: Directory, now: float) ->
                 weight=served.weight or None,
                 state=served.state,
                 seen_at=now,
+                inherited=before.inherited and not before.left if before else took_over,
             )
     for binding in earlier.values():
         occupant = pool.find(binding.endpoint, binding.port)

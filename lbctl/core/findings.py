@@ -18,7 +18,7 @@ def findings(fleet: Fleet, pools: Iterable[Pool]) -> list[Finding]:
 def is_stray(fleet: Fleet, pool: Pool, member: Member) -> bool:
     """Whether a member is an address that no instance answers for."""
     own = member.endpoint.address in fleet.balancer(pool).own_addresses
-    return not (member.instance or member.leaving or own)
+    return not (member.instance or member.leaving or own or pool.sealed)
 
 
 class _PoolFindings:
@@ -33,7 +33,7 @@ class _PoolFindings:
             occupant = self._pool.find(binding.endpoint, binding.port)
             explained.add(occupant.id if occupant else None)
             yield self._stale(binding, occupant) if occupant else self._missing(binding)
-        for member in self._pool.members:
+        for member in () if self._pool.sealed else self._pool.members:
             if member.id not in explained and not member.leaving:
                 yield from self._of_member(member)
         yield from self._of_pool()

@@ -1,16 +1,19 @@
 """One context at one moment: what a goal is made from and planned against."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from lbctl.core import text
 from lbctl.core.bindings import Binding
 from lbctl.core.directory import Directory
 from lbctl.core.history import Run
-from lbctl.core.model import Balancer, BalancerRef, Member, Pool, PoolRef
+from lbctl.core.model import Balancer, BalancerRef, Endpoint, Member, Pool, PoolRef
 from lbctl.core.provider import Edit
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +39,15 @@ class Fleet:
     def balancer(self, pool: Pool) -> Balancer:
         return self._balancers[pool.ref.balancer.id]
 
+    def pools_of(self, ref: BalancerRef) -> Sequence[Pool]:
+        return self._balancers[ref.id].pools
+
     def memberships(self, instance: str) -> list[tuple[Pool, Member]]:
         return self._memberships.get(instance, [])
+
+    def endpoints_at(self, address: str) -> list[Endpoint]:
+        """The ways to reach instances that have this address."""
+        return self._endpoints.get(address, [])
 
     def bindings_named(self, name: str) -> list[Binding]:
         return self._bindings_by_name.get(name, [])
@@ -55,7 +65,7 @@ class Fleet:
     def argument(self, pool: Pool) -> str:
         """The POOL argument that means this pool: names, or ids where names are shared."""
         balancer = pool.ref.balancer
-        namesakes = sum(other.ref.name == pool.ref.name for other in self.balancer(pool).pools)
+        namesakes = self._pool_names[balancer.id, pool.ref.name]
         first = balancer.name if self._balancer_names[balancer.name] < 2 else balancer.id
         return f"{first}/{pool.ref.name if namesakes < 2 else pool.ref.id}"
 
@@ -75,6 +85,14 @@ class Fleet:
         return Counter(ref.name for ref in self.listed)
 
     @cached_property
+    def _pool_names(self) -> Counter[tuple[str, str]]:
+        return Counter((pool.ref.balancer.id, pool.ref.name) for pool in self.pools)
+
+    @cached_property
+    def _endpoints(self) -> dict[str, list[Endpoint]]:
+        return _grouped((e for i in self.directory for e in i.endpoints), lambda e: e.address)
+
+    @cached_property
     def _memberships(self) -> dict[str, list[tuple[Pool, Member]]]:
         index = defaultdict(list)
         for pool in self.pools:
@@ -85,17 +103,18 @@ class Fleet:
 
     @cached_property
     def _bindings_by_name(self) -> dict[str, list[Binding]]:
-        return self._bindings_by(lambda binding: binding.name)
+        return _grouped(self.bindings, lambda binding: binding.name)
 
     @cached_property
     def _bindings_by_pool(self) -> dict[str, list[Binding]]:
-        return self._bindings_by(lambda binding: binding.pool.key)
+        return _grouped(self.bindings, lambda binding: binding.pool.key)
 
-    def _bindings_by(self, key: Callable[[Binding], str]) -> dict[str, list[Binding]]:
-        index = defaultdict(list)
-        for binding in self.bindings:
-            index[key(binding)].append(binding)
-        return index
+
+def _grouped(things: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    groups = defaultdict(list)
+    for thing in things:
+        groups[key(thing)].append(thing)
+    return groups
 
 
 Fleets = Mapping[str, Fleet]  # by context

@@ -14,6 +14,8 @@ from lbctl.core.text import listed
 def vet(step: Step, draft: Draft, policy: Policy) -> Iterator[str]:
     """Yield remarks on a step, or raise the reason why it must not run."""
     pool, edit = draft.pool, draft.edits.get(step)
+    if pool.sealed and edit and not isinstance(edit, SetCheck):
+        raise pool.sealed
     if pool.owner and not step.action.only_waits and "owned-by-controller" not in policy.allow:
         raise Refused(
             f"{pool.ref} is managed by {pool.owner}, which may undo the change.",

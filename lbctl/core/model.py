@@ -8,6 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from lbctl.core.errors import Refused
+
 CheckValue = str | int | float | None
 CHECK_FIELDS = ("protocol", "path", "port", "interval", "timeout", "retries")
 
@@ -194,6 +196,7 @@ class Pool(Struct, frozen=True, kw_only=True, dict=True):
     weight: int | None = None  # likewise
     capacity: int | None = None
     owner: str | None = None  # the controller that would undo a change
+    sealed: Refused | None = None  # why its members are not instances that can come and go
     takes_traffic: bool = True
     self_gating: bool = False  # a new member gets no traffic until it passes, unasked
     optimistic: bool = False  # a new member may read healthy before any check has run

@@ -59,6 +59,7 @@ class PoolNames:
 
     def __init__(self, balancers: Sequence[BalancerRef]) -> None:
         self._only = balancers[0] if len(balancers) == 1 else None
+        self._pools: dict[str, Names[Pool]] = {}  # by balancer; so, for one fleet only
         self._names = Names("load balancer", balancers, lambda ref: (ref.name, ref.id))
 
     def split(self, typed: str) -> tuple[BalancerRef, str]:
@@ -74,10 +75,12 @@ class PoolNames:
     def pools(self, fleet: Fleet, typed: str) -> list[Pool]:
         """The pool that is named, or all pools of the balancer that is."""
         ref, rest = self.split(typed)
-        pools = next(balancer.pools for balancer in fleet.balancers if balancer.ref.id == ref.id)
+        pools = fleet.pools_of(ref)
         if not rest:
             return list(pools)
-        names = Names("pool", pools, lambda pool: (pool.ref.name, pool.ref.id))
+        if ref.id not in self._pools:
+            self._pools[ref.id] = Names("pool", pools, lambda pool: (pool.ref.name, pool.ref.id))
+        names = self._pools[ref.id]
         if rest == typed and not names.find(rest):
             everything = [ref.name, *map(fleet.argument, pools)]
             raise Names("load balancer or pool", everything, lambda n: (n, n)).unknown(typed)

@@ -79,6 +79,8 @@ class Subjects:
         if parsed := parse_address(typed.strip()):
             address, port = parsed
             return Subject(address, None, Endpoint(address, address), port)
+        if nameless := self._nameless(typed.strip()):
+            return nameless
         if "=" in typed and self._takes_names:
             return self._newcomer(typed)
         error = self._names.unknown(typed)
@@ -93,6 +95,12 @@ class Subjects:
     @property
     def _takes_names(self) -> bool:
         return any(Can.NAME in pool.can for pool in self._fleet.pools)
+
+    def _nameless(self, typed: str) -> Subject | None:
+        """A member that has only the provider's key left, such as a terminated instance's id."""
+        keys = (member.endpoint.key for pool in self._fleet.pools for member in pool.members)
+        key = next((key for key in keys if key.casefold() == typed.casefold()), None)
+        return Subject(key, None, Endpoint(key, "")) if key else None
 
     def _newcomer(self, typed: str) -> Subject:
         name, _, where = (part.strip() for part in typed.partition("="))

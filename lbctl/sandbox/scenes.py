@@ -62,8 +62,11 @@ def _ibm(clock: Callable[[], float]) -> Scene:
     cloud.busy_time = 8
     apps = list(_servers(cloud, "app", 2))
     for number in range(1, 7):
-        pool = cloud.add_pool(cloud.add_balancer(f"edge-{number}"), apps, algorithm="ROUNDROBIN")
-        cloud.change_check(pool.checks[0], interval=2, timeout=1, retries=1)
+        balancer = cloud.add_balancer(f"edge-{number}")
+        more_ports = [8080] if number == 1 else []
+        pool = cloud.add_pool(balancer, apps, algorithm="ROUNDROBIN", more_ports=more_ports)
+        for check in pool.checks:
+            cloud.change_check(check, interval=2, timeout=1, retries=1)
     story = "app-3 is missing from six balancers, each of which is busy after every write"
     return Scene(cloud, story, lambda: cloud.add_server("app-3", ["app"]))
 

@@ -41,7 +41,7 @@ def attach(
 
 def joins_for(seats: Seats, subject: Subject, port: int | None) -> list[Join]:
     """A subject's present memberships on a port, or else a new one."""
-    named_anew = subject.endpoint and subject.endpoint.key != subject.endpoint.address
+    named_anew = subject.endpoint and subject.endpoint.address not in ("", subject.endpoint.key)
     present = [
         member
         for member in subject.members(seats.fleet, seats.pool)
@@ -78,7 +78,7 @@ def drain(title: str, fleet: Fleet, pools: Sequence[Pool], subjects: Sequence[Su
         # A pool that sends it no requests, such as an outbound one, has nothing to drain.
         elif seats.pool.takes_traffic or len(pools) == 1:
             arguments = (fleet.argument(seats.pool), member.name)
-            raise Refused(
+            raise seats.pool.sealed or Refused(
                 f"{seats.pool.ref} cannot keep a member without sending it traffic.",
                 f"Take it out with `{fleet.command('detach', *arguments)}`, "
                 f"and put it back with `{fleet.command('attach', *arguments)}`.",

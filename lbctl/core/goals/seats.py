@@ -34,6 +34,8 @@ class Seats:
     ) -> Join:
         """A join for a subject. `like` is an address that it takes the place of."""
         pool = self.pool
+        if pool.sealed:
+            raise pool.sealed
         served = next(iter(subject.bindings(self.fleet, pool)), None)
         endpoint = self._endpoint(subject, like, served)
         port = subject.port or port or (served and served.port) or self._peers_port or pool.port
@@ -99,7 +101,7 @@ class Seats:
     def _endpoint(
         self, subject: Subject, like: Endpoint | None, served: Binding | None
     ) -> Endpoint:
-        if subject.endpoint:
+        if subject.endpoint and subject.endpoint.address:
             return self._typed(subject.endpoint)
         if Can.NAME in self.pool.can and (known := self._last_address(subject)):
             return known
@@ -128,8 +130,7 @@ class Seats:
                     f"Write it as NAME={format_address(typed.address, pool.port)}.",
                 )
             return typed
-        known = (e for instance in self.fleet.directory for e in instance.endpoints)
-        reachable = [e for e in known if e.address == typed.address and self._reaches(e)]
+        reachable = list(filter(self._reaches, self.fleet.endpoints_at(typed.address)))
         if reachable:
             return min(reachable, key=self._preference)
         if Can.ADDRESS not in pool.can:

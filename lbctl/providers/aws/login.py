@@ -10,7 +10,7 @@ from botocore.config import Config
 from botocore.credentials import Credentials, RefreshableCredentials
 from botocore.session import Session
 
-from lbctl.core.errors import BadInput, ProviderError, Uncertain
+from lbctl.core.errors import BadInput, MissingCredentials, ProviderError, Uncertain
 from lbctl.core.text import suggestion
 from lbctl.providers.endpoints import checked_endpoint
 from lbctl.providers.settings import first_env
@@ -41,7 +41,7 @@ class Login:
             self._session.set_default_client_config(_ONE_QUICK_TRY)
             credentials = self._session.get_credentials()
         if credentials is None:
-            raise BadInput("No AWS credentials were found.", CREDENTIALS_FIX)
+            raise MissingCredentials("No AWS credentials were found.", CREDENTIALS_FIX)
         self._credentials = credentials
 
     def endpoint(self, service: str) -> str:

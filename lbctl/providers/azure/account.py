@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from lbctl.core.errors import BadInput
+from lbctl.core.errors import BadInput, MissingCredentials
 from lbctl.providers.endpoints import checked_endpoint
 from lbctl.providers.settings import first_env, token_from
 
@@ -150,7 +150,7 @@ def _endpoint_of(cloud: str) -> str:
 def _cli_subscription(wanted: str | None) -> _Subscription:
     known = _cli_subscriptions()
     if not known:
-        raise BadInput("No Azure credentials were found.", SIGN_IN)
+        raise MissingCredentials("No Azure credentials were found.", SIGN_IN)
     if wanted:
         found = [s for s in known if wanted.lower() in (s.id.lower(), s.name.lower())]
     else:

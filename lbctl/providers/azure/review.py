@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lbctl.core.errors import BadInput, Refused
-from lbctl.core.model import Can, Check, Endpoint, State
+from lbctl.core.model import Can, Check, Endpoint, PoolRef, State
 from lbctl.core.provider import Add, Remove, SetCheck, Update
 from lbctl.core.steps import takes_out
 from lbctl.core.text import listed
@@ -22,14 +22,22 @@ def endpoint_of(edit: MemberEdit) -> Endpoint:
     return edit.endpoint if isinstance(edit, Add) else edit.member.endpoint
 
 
-def review_member(backend: Backend, edit: MemberEdit) -> str | None:
-    _refuse_global(backend, edit)
+def why_sealed(backend: Backend, ref: PoolRef) -> Refused | None:
+    if backend.kind is Kind.GLOBAL:
+        return Refused(
+            f"{ref} is a global pool: its members are regional load balancers.",
+            "Change the pools of those, or this one with `az network cross-region-lb`.",
+        )
     if backend.kind is Kind.SCALE_SET:
-        raise Refused(
-            f"{edit.pool.ref} takes its members from scale set {backend.scale_set}, whose "
+        return Refused(
+            f"{ref} takes its members from scale set {backend.scale_set}, whose "
             "instances cannot be attached, drained or detached one by one.",
             "Change the scale set's capacity or network profile, with `az vmss`.",
         )
+    return None
+
+
+def review_member(backend: Backend, edit: MemberEdit) -> str | None:
     if isinstance(edit, Add):
         _review_addition(backend, edit)
     elif isinstance(edit, Update):
@@ -47,7 +55,8 @@ def require_health(edit: MemberEdit) -> None:
 
 
 def review_probe(backend: Backend, edit: SetCheck) -> str | None:
-    _refuse_global(backend, edit)
+    if edit.pool.sealed and backend.kind is Kind.GLOBAL:
+        raise edit.pool.sealed
     check = edit.check
     protocols = ("tcp", "http") if backend.sku == "Basic" else ("tcp", "http", "https")
     if check.protocol not in protocols:
@@ -63,14 +72,6 @@ def review_probe(backend: Backend, edit: SetCheck) -> str | None:
     if (check.interval or 0) * (check.retries or 0) > _LONGEST_VERDICT:
         return f"Azure may refuse an interval times retries of over {_LONGEST_VERDICT} seconds."
     return None
-
-
-def _refuse_global(backend: Backend, edit: MemberEdit | SetCheck) -> None:
-    if backend.kind is Kind.GLOBAL:
-        raise Refused(
-            f"{edit.pool.ref} is a global pool: its members are regional load balancers.",
-            "Change the pools of those, or this one with `az network cross-region-lb`.",
-        )
 
 
 def _review_addition(backend: Backend, edit: Add) -> None:

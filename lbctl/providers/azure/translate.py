@@ -23,6 +23,7 @@ from lbctl.providers.azure import ids
 from lbctl.providers.azure.backends import OUT_OF_ROTATION, Backend, Kind
 from lbctl.providers.azure.health import Report
 from lbctl.providers.azure.ids import Via
+from lbctl.providers.azure.review import why_sealed
 from lbctl.providers.azure.wire import Entry, LoadBalancer, Probe, Resource
 
 DRAIN_TIME = 30
@@ -75,6 +76,7 @@ class Reading(Struct, frozen=True):
             networks=tuple(ids.network(kind, vnet, ipv6=v6) for kind in kinds for v6 in families),
             port=_port(backend),
             owner=_owner(self.source),
+            sealed=why_sealed(backend, ref),
             takes_traffic=bool(backend.rules),
             leave_last=bool(fields.outbound_rules),
             findings=tuple(_findings(ref, backend)),

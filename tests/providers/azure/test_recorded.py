@@ -6,9 +6,8 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from lbctl.core.errors import Busy, ProviderError, Refused
+from lbctl.core.errors import Busy, ProviderError
 from lbctl.core.model import BalancerRef, Can, Endpoint, Health, Power, State
-from lbctl.core.provider import Remove
 from lbctl.providers.azure import ids, machines
 from lbctl.providers.azure.backends import Kind
 from lbctl.providers.azure.health import report
@@ -137,15 +136,14 @@ def test_pools_are_classified(azure):
     assert kinds(around(next(resources(POOL, "cross_region")))) == [Kind.GLOBAL]
 
 
-def test_a_scale_set_pool_reads_its_probe_and_refuses_a_removal(azure):
+def test_a_scale_set_pool_reads_its_probe_and_is_sealed(azure):
     source = [*resources(BALANCER, "automatic_repairs")][-1]
     balancer = read(azure, source)
     [pool] = balancer.pools
     [check] = pool.checks
     assert (check.protocol, check.port, check.interval, check.retries) == ("tcp", 80, 15, 1)
     assert [finding.code for finding in pool.findings] == ["nic-managed-member", "ignored-field"]
-    with pytest.raises(Refused, match="scale set vmss000002"):
-        azure({}).review(balancer, Remove(pool=pool, member=pool.members[0]))
+    assert "scale set vmss000002" in pool.sealed.message
 
 
 def test_outbound_and_gateway_pools(azure):

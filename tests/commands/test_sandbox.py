@@ -1,0 +1,36 @@
+import json
+import signal
+from pathlib import Path
+
+from tests.support.terminal import LBCTL
+
+
+def test_the_sandbox_shows_each_failure_and_leaves_the_users_files_alone(real_lbctl):
+    result = real_lbctl("sandbox", "--", *LBCTL, "doctor", "--json").expect(1)
+
+    expected = {"stale-address", "missing-member", "nic-managed-member", "lb-wide-members"}
+    assert expected <= set(result.findings)
+    assert not real_lbctl.config.exists() and not real_lbctl.state.exists()
+
+
+def test_without_a_terminal_it_serves_until_it_is_stopped(real_lbctl, monkeypatch):
+    sandbox = real_lbctl.start("sandbox", "--json")
+    try:
+        environment = json.loads(sandbox.stdout.readline())["environment"]
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        drift = real_lbctl("diff", environment["LBCTL_SANDBOX_MANIFEST"], "--json").expect(1)
+    finally:
+        sandbox.send_signal(signal.SIGTERM)
+        ended = real_lbctl.finish(sandbox)
+
+    assert drift.actions.count("attach") == 6
+    ended.expect(0)
+    assert not Path(environment["LBCTL_CONFIG"]).exists()
+
+
+def test_the_demo_runs_its_whole_tour(real_lbctl):
+    result = real_lbctl("demo", "--json").expect(0)
+
+    assert "simulated" in result.text
+    assert result.json["commands"][-1]["command"].endswith("-c azure")
