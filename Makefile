@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format
+.PHONY: demo test lint format simulate bench generated screenshot
 
 demo: .venv/.run
 	@$(BIN)/lbctl demo
@@ -18,6 +18,19 @@ lint: .venv/.dev
 format: .venv/.dev
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
+
+simulate: .venv/.dev
+	$(BIN)/python -m tests.simulation $(if $(SEED),--seed $(SEED),--schedules 10000)
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ROW)
+
+generated: .venv/.dev
+	$(BIN)/python -m docs.tools.reference
+	for shell in bash zsh fish; do $(BIN)/lbctl completion $$shell > completions/lbctl.$$shell; done
+
+screenshot: .venv/.dev
+	$(BIN)/python -m docs.tools.screenshot
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
