@@ -1,5 +1,7 @@
 """`diff --terraform`: read a plan, and the contexts that it could touch."""
 
+import sys
+
 import click
 
 from lbctl.cli.app import App
@@ -38,11 +40,11 @@ def diff_terraform(app: App, path: str) -> None:
 
 def _read(path: str) -> Plan:
     source = "Standard input" if path == "-" else path
+    fix = "Give the output of `terraform show -json PLAN` as a file, or pipe it to -."
+    if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise BadInput("Nothing is piped to standard input.", fix)
     try:
         with click.open_file(path, "rb") as file:
             return parse_plan(file.read(MAX_BYTES + 1), source)
     except OSError as error:
-        raise BadInput(
-            f"{source} cannot be read: {error.strerror}.",
-            "Give the output of `terraform show -json PLAN` as a file, or as - for standard input.",
-        ) from None
+        raise BadInput(f"{source} cannot be read: {error.strerror}.", fix) from None

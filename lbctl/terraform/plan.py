@@ -38,7 +38,7 @@ class Resource(Struct, frozen=True):
     address: str
     type: str
     change: Change
-    mode: str = "managed"
+    mode: Literal["managed", "data", "ephemeral"] = "managed"
     deposed: str | None = None
     action_reason: str | None = None
     provider_name: str = ""

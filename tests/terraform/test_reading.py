@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,7 @@ MISTAKES = {
     "list": (f'["{SECRET}"]', "is not a plan"),
     "format": (json.dumps(plan(format_version=SECRET)), "format 1.x"),
     "action": (json.dumps(plan(change("a.b", SECRET))), "at resource_changes[0].change.actions[0]"),
+    "mode": (json.dumps(plan(change("a.b", "delete", mode=SECRET))), "at resource_changes[0].mode"),
     "shape": (json.dumps(plan(resource_changes=SECRET)), "does not understand at resource_changes"),
     "deep": (nested(MAX_DEPTH), "more than 200 levels"),
     "bottomless": (nested(200_000), "more than 200 levels"),
@@ -78,6 +80,11 @@ def test_a_file_past_the_limit_is_refused(lbctl):
 @pytest.mark.parametrize("path", ["missing.json", "."])
 def test_a_path_that_cannot_be_read_is_named(lbctl, path):
     assert f"{path} cannot be read" in lbctl("diff", "--terraform", path).expect(2).text
+
+
+def test_a_closed_standard_input_is_bad_usage(real_lbctl):
+    process = real_lbctl.start("diff", "--terraform", "-", preexec_fn=lambda: os.close(0))
+    assert "Nothing is piped" in real_lbctl.finish(process).expect(2).text
 
 
 @pytest.mark.parametrize("kind", STACKS)
