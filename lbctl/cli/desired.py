@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from lbctl.cli.app import App
-from lbctl.cli.changes import raise_gravest, carry_out
+from lbctl.cli.changes import carry_out, raise_gravest
 from lbctl.cli.contexts import Context
 from lbctl.cli.reading import read_what_answers
 from lbctl.cli.views.documents import plan_document

@@ -1,21 +1,19 @@
 """apply --watch: apply, again and again, until it is told to stop."""
 
 import asyncio
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
 from lbctl.cli.app import App
-from lbctl.cli.changes import confirm, braking, failures, run_plan
+from lbctl.cli.changes import braking, confirm, failures, run_plan
 from lbctl.cli.desired import needs_a_run, settle_bindings, show, sound_comparison, take_stock
 from lbctl.cli.views.watch_log import WatchLog
 from lbctl.core.backoff import Backoff
-from lbctl.core.comparison import Comparison, Problem
-from lbctl.core.errors import BadInput, LbctlError, MissingCredentials, Refused
-from lbctl.core.goal import Command
-from lbctl.core.history import Ending, Run
+from lbctl.core.comparison import Comparison
+from lbctl.core.errors import BadInput, LbctlError, MissingCredentials
+from lbctl.core.history import Ending
 from lbctl.core.manifest import Manifest
-from lbctl.core.text import command, format_duration
+from lbctl.core.text import format_duration
 from lbctl.engine.brake import Brake
 from lbctl.polling import now
 from lbctl.store.journal import unfinished_runs
@@ -126,28 +124,8 @@ class _Watch:
     def _due(self, comparison: Comparison) -> Comparison:
         """The comparison without others' pools, and without the changes that are backing off."""
         # A run may have begun, or ended, while the balancers were being read.
-        runs = [
-            *(r for fleet in comparison.fleets.values() for r in fleet.runs),
-            *unfinished_runs(),
-        ]
-        due = replace(comparison, differences=[], problems=list(comparison.problems))
-        for each in comparison.differences:
-            on_it = [run for run in runs if each.pool.ref.key in run.pool_keys]
-            if any(run.running for run in on_it):
-                continue
-            if (each.arrivals or each.leaves) and (halted := _halted_roll(on_it)):
-                due.problems.append(Problem(each.entry, halted))
-            else:
-                due.differences.append(self._backoff.due(each, now()))
-        return due
-
-
-def _halted_roll(runs: Iterable[Run]) -> Refused | None:
-    """A roll that stopped has left a member out on purpose."""
-    for run in runs:
-        if any(isinstance(change, Command) for change in run.goal.changes):
-            return Refused(
-                f"`{run.goal.title}` stopped part-way, so its pools are left alone.",
-                f"{command('resume', run.id)}; or: {command('undo', run.id)}",
-            )
-    return None
+        earlier = (run for fleet in comparison.fleets.values() for run in fleet.runs)
+        runs = (*earlier, *unfinished_runs())
+        taken = {key for run in runs if run.running for key in run.pool_keys}
+        free = (each for each in comparison.differences if each.pool.ref.key not in taken)
+        return replace(comparison, differences=[self._backoff.due(each, now()) for each in free])

@@ -1,6 +1,6 @@
 """A whole manifest against the fleets: each pool's difference, or why there is none to tell."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from lbctl.core.errors import BadInput, LbctlError, Refused
 from lbctl.core.fleet import Fleet, Fleets
-from lbctl.core.goal import Goal, Policy, Track, staged
+from lbctl.core.goal import Command, Goal, Policy, Track, staged
 from lbctl.core.goals.desired import Difference, difference, wanted_checks
 from lbctl.core.manifest import Entry, Manifest, Mistake, blaming, check_key
 from lbctl.core.model import CheckValue, Pool
 from lbctl.core.names import PoolNames
 from lbctl.core.planner import Plan, make_plan
 from lbctl.core.selectors import Selectors
-from lbctl.core.text import count, suggestion
+from lbctl.core.text import command, count, suggestion
 
 PROTOCOLS = ("tcp", "http", "https")
 
@@ -60,7 +60,20 @@ class Comparison:
         )
         plan = make_plan(goal, self.fleets, self.policy)
         unplanned = {n: problem.error for n, problem in enumerate(self.problems, len(groups))}
-        return replace(plan, refusals=plan.refusals | unplanned)
+        rolling = {n: r for n, group in enumerate(groups) for r in self._rolls_under(group)}
+        return replace(plan, refusals=plan.refusals | rolling | unplanned)
+
+    def _rolls_under(self, group: Sequence[Difference]) -> Iterator[Refused]:
+        """A roll, going or stopped, keeps a member out on purpose."""
+        for each in (each for each in group if each.arrivals or each.leaves):
+            for run in self.fleets[each.pool.ref.context].runs_on(each.pool):
+                if any(isinstance(change, Command) for change in run.goal.changes):
+                    ways = f"{command('resume', run.id)}; or: {command('undo', run.id)}"
+                    state = "is running" if run.running else "stopped part-way"
+                    yield Refused(
+                        f"`{run.goal.title}` {state}, so {each.pool.ref} is left as it is.",
+                        "Let it end." if run.running else ways,
+                    )
 
 
 def compare(manifest: Manifest, readings: Mapping[str, Reading], policy: Policy) -> Comparison:

@@ -8,9 +8,11 @@ from lbctl.core.errors import BadInput
 from lbctl.core.fleet import Fleet
 from lbctl.core.goals.checks import ignored_fields, tidied
 from lbctl.core.manifest import Entry, Wanted
-from lbctl.core.model import Can, Check, CheckValue, Instance, Member, Pool, State
+from lbctl.core.model import Can, Check, CheckValue, Finding, Instance, Member, Pool, State
 from lbctl.core.subjects import Subjects
 from lbctl.core.text import format_address
+
+_UNSETTLED = ("unfinished-run", "stale-address", "missing-member", "lb-own-address")
 
 
 def exported(fleet: Fleet, pools: Iterable[Pool]) -> Iterator[Entry]:
@@ -28,6 +30,11 @@ def exported(fleet: Fleet, pools: Iterable[Pool]) -> Iterator[Entry]:
                 if (fields := _fields(check))
             },
         )
+
+
+def doubts(findings: Iterable[Finding]) -> list[Finding]:
+    """Those by which the pools, as they are, may not be what anybody wants written down."""
+    return [finding for finding in findings if finding.code in _UNSETTLED]
 
 
 def _members(pool: Pool, subjects: Subjects) -> Iterator[Wanted]:

@@ -65,6 +65,12 @@ def test_bare_and_stale_addresses_are_exported_with_a_comment(lbctl, scaleway):
     assert '"192.0.2.9",  # no instance has this address' in lbctl("export").stdout
 
 
+def test_a_fault_that_the_export_would_freeze_is_told_on_stderr(lbctl, scaleway):
+    assert lbctl("export").expect(0).stderr == ""
+    scaleway.cloud.set_address(scaleway.web[2])
+    assert "stale-address" in lbctl("export").expect(0).stderr
+
+
 def test_one_instance_on_two_ports_keeps_both_weights(lbctl, linode):
     linode.cloud.add_member(linode.pool, linode.web[1].address, port=8080, weight=7)
     assert round_trip(lbctl)[0]["members"][:2] == [

@@ -151,6 +151,13 @@ def test_the_next_apply_watches_a_check_that_an_interrupted_one_set(lbctl, scale
     assert converge(lbctl).actions == ["watch-health-check"]
 
 
+def test_a_member_that_a_failed_roll_left_out_is_not_put_back(lbctl, scaleway, manifest):
+    lbctl("roll", "shop", "--yes", "--", "false").expect(1)
+    manifest({"pool": "shop", "tags": ["web"]})
+    assert "stopped part-way, so shop/http is left" in lbctl("apply", "--yes").expect(4).text
+    assert scaleway.members() == active(2, 3)
+
+
 def test_undo_reverses_an_apply(lbctl, linode, manifest):
     manifest({"pool": "shop", "members": web(2, 3, 4), "health_check": {"path": "/ready"}})
     converge(lbctl)

@@ -3,12 +3,14 @@ import os
 import signal
 from itertools import pairwise
 
+import pexpect
 import pytest
 
 from lbctl.store.journal import Journal
 from tests.desired.kinds import outage, web
 from tests.providers.haproxy.lab import Lab
 from tests.support.shop import active
+from tests.support.terminal import LBCTL
 
 
 def stop():
@@ -165,6 +167,22 @@ def test_it_needs_yes_where_nobody_can_confirm(lbctl, tagged):
 def test_options_that_make_no_sense_are_refused_before_any_call(lbctl, tagged, words):
     lbctl("apply", "--yes", *words.split()).expect(2)
     assert not tagged.cloud.calls
+
+
+def test_one_confirmation_covers_later_rounds(real_lbctl, manifest):
+    with Lab() as lab:
+        lab.backend("web", ["a", "b"])
+        lab.start()
+        real_lbctl.add_context("lb", **lab.context())
+        manifest({"pool": "web", "members": ["a", {"instance": "b", "weight": 1}]})
+        arguments = [*LBCTL[1:], "apply", "--watch", "--interval", "200ms"]
+        with pexpect.spawn(LBCTL[0], arguments, timeout=60, encoding="utf-8") as terminal:
+            terminal.expect("without asking")
+            terminal.expect("Go ahead")
+            lab.send("set weight web/b 3")
+            terminal.send("y\r")
+            terminal.expect("set-weight b")
+        assert lab.stats()["web/b"]["weight"] == "1"
 
 
 def test_a_real_watch_mends_haproxy_and_ends_on_sigterm(real_lbctl, manifest):

@@ -26,7 +26,8 @@ def command(app: App, target: str | None) -> None:
     import tomllib
 
     from lbctl.cli.survey import Survey
-    from lbctl.core.export import exported
+    from lbctl.cli.views.findings import finding_lines
+    from lbctl.core.export import doubts, exported
     from lbctl.store.manifest import manifest_lines
 
     survey = app.run(Survey.take(app, target))
@@ -36,3 +37,4 @@ def command(app: App, target: str | None) -> None:
         app.output.record(**tomllib.loads(text))
     else:
         app.output.out.write(text)
+    app.output.err.print_all(finding_lines(doubts(survey.findings), app.output.err.width))

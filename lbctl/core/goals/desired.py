@@ -82,7 +82,7 @@ def _owed(run: Run, pool: Pool, roster: Roster, now: float) -> Iterator[Join | L
     begun = {t.change for t in run.touches if t.pool.key == pool.ref.key} - run.finished.keys()
     returning = {join.endpoint.key for join in roster.joins}
     weights = {join.key: join.weight for join in roster.reweighs}
-    drain = run.attempts[-1].policy.drain or pool.drain_time
+    policy, age = run.attempts[-1].policy, now - run.updated_at
     for change in run.goal.changes:
         match change:
             case Join(gated=True) if change.key in begun:
@@ -95,10 +95,10 @@ def _owed(run: Run, pool: Pool, roster: Roster, now: float) -> Iterator[Join | L
                         yield replace(change, doubtful=True, weight=weight, reweigh=reweigh)
             case Leave(member=member) if change.pool.key == pool.ref.key and run.owes(change):
                 gone = not pool.current(member) and member.endpoint.key not in returning
-                if gone and now - run.updated_at < drain:
+                if gone and age < (policy.drain or pool.drain_time):
                     yield replace(change, owed=True)
             case Recheck() if change.key in begun and (check := pool.check(change.name)):
-                if check.fields | change.fields == check.fields:
+                if check.fields | change.fields == check.fields and age < policy.timeout:
                     yield change
 
 
