@@ -51,7 +51,7 @@ def pick_run(typed: str) -> Run:
 
 def resume(app: App, typed: str | None) -> None:
     unfinished = (run for run in _candidates(app, unfinished_ids()) if run.ending.unfinished)
-    run = pick_run(typed) if typed else next(unfinished, None)
+    run = next(unfinished, None) if typed is None else pick_run(typed)
     if run is None or run.ending is Ending.DONE:
         app.output.show(["Nothing to resume."])
         return
@@ -79,7 +79,7 @@ def resume(app: App, typed: str | None) -> None:
 def undo(app: App, typed: str | None) -> None:
     # Were it the latest run that is not undone yet, a repeated undo would walk back through time.
     changes = (run for run in _candidates(app, run_ids()) if not run.goal.undoes)
-    run = pick_run(typed) if typed else next(changes, None)
+    run = next(changes, None) if typed is None else pick_run(typed)
     if run is None:
         app.output.show(["Nothing to undo."])
     elif run.ending is Ending.UNDONE:

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from lbctl.core.directory import holds
 from lbctl.core.errors import BadInput, Refused
 from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Change, Command, Goal, Join, Leave, Track, staged
 from lbctl.core.goals.seats import Seats, departures
 from lbctl.core.history import Run
-from lbctl.core.model import Can, Endpoint, Health, Member, Pool, State
+from lbctl.core.model import Can, Endpoint, Health, Instance, Member, Pool, State
 from lbctl.core.text import count
 
 Seat = tuple[Seats, Member]
@@ -73,9 +72,9 @@ def require_unmoved(remainder: Goal, fleets: Fleets) -> None:
         if not (due and now):
             continue
         fix = f"Roll afresh, which also brings back whatever is out: {remainder.title}"
-        moved = not holds(now, member.endpoint)
-        if moved and any(member.endpoint.address in word for word in due.argv):
-            raise Refused(f"{due.name} no longer has the address {member.endpoint.address}.", fix)
+        address = member.endpoint.address
+        if _is_lost(address, now) and any(address in word for word in due.argv):
+            raise Refused(f"{due.name} no longer has the address {address}.", fix)
         for pool, seat in fleet.memberships(now.id):
             if seat.state.in_rotation and (pool.ref.key, seat.id) not in leaving:
                 raise Refused(f"{due.name} has joined {pool.ref} since the roll began.", fix)
@@ -148,6 +147,8 @@ def _returning(seats: Seats, member: Member) -> Join:
 
 def _command(member: Member, argv: Sequence[str]) -> Command:
     address = _endpoint_now(member).address
+    if "{address}" in " ".join(argv) and (not address or _is_lost(address, member.instance)):
+        raise Refused(f"{member.name} has no address now.", "Start it, or use {name} or {id}.")
     values = {"name": member.name, "id": _identity(member), "address": address}
     # One pass, so that a name which holds "{id}" stays as it is; other braces are the program's.
     filled = tuple(re.sub(r"\{(name|id|address)\}", lambda m: values[m[1]], word) for word in argv)
@@ -161,10 +162,14 @@ def _command(member: Member, argv: Sequence[str]) -> Command:
 
 
 def _endpoint_now(member: Member) -> Endpoint:
-    if member.instance is None or holds(member.instance, member.endpoint):
-        return member.endpoint
-    alike = (e for e in member.instance.endpoints if e.network == member.endpoint.network)
-    return next(alike, member.endpoint)
+    was = member.located
+    known = member.instance.endpoints if member.instance else ()
+    alike = (endpoint for endpoint in known if endpoint.network == was.network)
+    return min(alike, key=lambda e: (e.key != was.key, e.address != was.address), default=was)
+
+
+def _is_lost(address: str, instance: Instance | None) -> bool:
+    return bool(address and instance and all(e.address != address for e in instance.endpoints))
 
 
 def _is_stale(seats: Seats, member: Member) -> bool:
