@@ -27,7 +27,9 @@ bench: .venv/.dev
 
 generated: .venv/.dev
 	$(BIN)/python -m docs.tools.reference
-	for shell in bash zsh fish; do $(BIN)/lbctl completion $$shell > completions/lbctl.$$shell; done
+	$(BIN)/lbctl completion bash > completions/lbctl.bash
+	$(BIN)/lbctl completion zsh > completions/_lbctl
+	$(BIN)/lbctl completion fish > completions/lbctl.fish
 
 screenshot: .venv/.dev
 	$(BIN)/python -m docs.tools.screenshot

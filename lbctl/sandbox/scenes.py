@@ -11,7 +11,7 @@ from lbctl.sandbox.linode import LinodeEmulator
 from lbctl.sandbox.scaleway import ScalewayEmulator
 from lbctl.sandbox.state import Server
 
-SPEED = 8  # simulated seconds to a real one, so that boots and checks are short
+SPEED = 20  # simulated seconds to a real one, so that boots and checks are short
 
 # IBM's six balancers should follow the servers tagged "app".
 MANIFEST = "version = 1\n" + "".join(
@@ -59,7 +59,7 @@ def _scaleway(clock: Callable[[], float]) -> Scene:
 
 def _ibm(clock: Callable[[], float]) -> Scene:
     cloud = IbmClassicEmulator(clock)
-    cloud.busy_time = 8
+    cloud.busy_time = 10
     apps = list(_servers(cloud, "app", 2))
     for number in range(1, 7):
         balancer = cloud.add_balancer(f"edge-{number}")
