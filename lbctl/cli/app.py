@@ -16,6 +16,7 @@ from lbctl.cli.completion.indexing import index_names
 from lbctl.cli.contexts import Context, Contexts
 from lbctl.cli.output import Output, Stream
 from lbctl.cli.runtime import Runtime
+from lbctl.cli.views.live import LiveLines
 from lbctl.core.bindings import Binding, BindingKey, remember
 from lbctl.core.errors import Interrupted, LbctlError, Refused
 from lbctl.core.fleet import Fleet
@@ -30,6 +31,8 @@ from lbctl.store.journal import unfinished_runs
 from lbctl.store.paths import config_file
 
 T = TypeVar("T")
+
+SLOW = 1.0  # seconds of silence
 
 
 class Flags(msgspec.Struct, frozen=True):
@@ -110,6 +113,18 @@ class App:
                 self.loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
             raise
 
+    def read(self, work: Coroutine[Any, Any, T]) -> T:
+        """Like `run`, but a terminal is told why nothing has appeared yet."""
+        live = LiveLines(self.output.err)
+        notice = self.loop.call_later(SLOW, live.show, [("Reading...", "dim")])
+        if not self.output.err.can_redraw:
+            notice.cancel()
+        try:
+            return self.run(work)
+        finally:
+            notice.cancel()
+            live.hide()
+
     def site(self, context: Context) -> Site:
         if context.name not in self.sites:
             wiring = Wiring(context.name, self.flags.policy().timeout, self.runtime.transport)
@@ -142,12 +157,12 @@ class App:
         )
 
     def everything(self) -> Fleet:
-        return self.run(self.observe(self.context))
+        return self.read(self.observe(self.context))
 
     def pool(self, typed: str, *, and_the_rest: bool = False) -> tuple[Fleet, Pool]:
         """The pool that a POOL argument means, having read its balancer alone."""
         select = list if and_the_rest else balancer_of(typed)
-        fleet = self.run(self.observe(self.context, select))
+        fleet = self.read(self.observe(self.context, select))
         return fleet, PoolNames(fleet.listed).pool(fleet, typed)
 
     def remember(self, site: Site, left: Collection[BindingKey] = ()) -> Sequence[Binding]:

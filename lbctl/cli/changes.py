@@ -44,6 +44,8 @@ def carry_out(app: App, plan: Plan, fleets: Fleets, resuming: Journal | None = N
     if not output.as_json or (asks and not flags.dry_run and app.is_interactive):
         output.out.print_all(plan_lines(_as_shown(plan), output.out.width))
     if flags.dry_run or len(plan.refusals) == len(plan.goal.tracks) > 0:
+        if plan.refusals and output.err.is_terminal:
+            output.err.print("")
         raise_gravest(app, list(plan.refusals.values()))
         return
     if asks:

@@ -28,7 +28,10 @@ def folds(text: str, width: int) -> Iterator[tuple[int, int, int]]:
     indent = start = 0
     while gaps and indent + cell_len(text[start:]) > width:
         near = (gap for gap in gaps[:width] if indent + cell_len(text[start : gap[0]]) <= width)
-        fitting = list(near) or gaps[:1]
+        fitting = list(near)
+        if not fitting and cell_len(text[gaps[0][1] :]) < width / 4:
+            break  # the terminal will wrap this anyway
+        fitting = fitting or gaps[:1]
         between_cells = [gap for gap in fitting if gap[1] - gap[0] > 1 and gap[1] > width / 3]
         end, following = (between_cells or fitting)[-1]
         yield indent, start, end

@@ -26,7 +26,10 @@ def show_health(app: App, target: str | None, *, wait: bool, watch: bool) -> Non
             app.run(_until_stopped(watching))
         app.output.document = None
         return
-    survey = app.run(_wait(app, _Reader(app, target)) if wait else Survey.take(app, target))
+    if wait:
+        survey = app.run(_wait(app, _Reader(app, target)))
+    else:
+        survey = app.read(Survey.take(app, target))
     survey.show(app, reasons=True)
     app.exit_code = 0 if survey.is_healthy else 1
 

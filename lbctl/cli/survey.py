@@ -66,6 +66,11 @@ class Survey:
                 yield ""
             yield from pool_lines(fleet, pools, reasons=reasons)
 
+    def warn_of_runs(self, app: App) -> None:
+        """For a view without findings: what it shows may be a change that is half-way."""
+        runs = (finding for finding in self.findings if finding.code == "unfinished-run")
+        app.output.err.print_all(finding_lines(runs, app.output.err.width))
+
     def show(self, app: App, *, reasons: bool = False) -> None:
         output = app.output
         if output.as_json:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
@@ -113,8 +114,9 @@ class Group(click.Group):
 
 
 def _is_attended(ctx: click.Context) -> bool:
-    streams = (sys.stdin, sys.stdout)
-    return not ctx.resilient_parsing and all(stream and stream.isatty() for stream in streams)
+    if ctx.resilient_parsing or os.environ.get("TERM") == "dumb":
+        return False
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
 
 def _own(args: list[str]) -> list[str]:

@@ -42,7 +42,7 @@ def add(app: App, /, name: str, provider: str, **keys: Any) -> None:
     \b
     Examples:
       lbctl context add prod --provider scaleway --token-env PROD_SCW_KEY
-      lbctl context add edge --provider haproxy --endpoint unix:///run/haproxy.sock
+      lbctl context add edge --provider haproxy --endpoint unix:///run/hap.sock
     """
     from lbctl.cli.setup import add_context
 

@@ -25,7 +25,9 @@ def command(app: App, tags: tuple[str, ...]) -> None:
     from lbctl.core.subjects import tagged
 
     documents = []
-    for fleet, _ in app.run(Survey.take(app, None)).parts:
+    survey = app.read(Survey.take(app, None))
+    for fleet, _ in survey.parts:
         found = sorted(tagged(fleet, tags) if tags else fleet.directory, key=lambda i: i.name)
         documents += [instance_document(fleet, instance) for instance in found]
         app.output.show(instance_lines(fleet, found), instances=documents)
+    survey.warn_of_runs(app)

@@ -24,4 +24,4 @@ def command(app: App, target: str | None) -> None:
     """
     from lbctl.cli.survey import Survey
 
-    app.run(Survey.take(app, target)).show(app)
+    app.read(Survey.take(app, target)).show(app)

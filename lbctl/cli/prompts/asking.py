@@ -1,6 +1,7 @@
 """Putting one question, which Escape and Ctrl-C always get out of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import questionary
@@ -42,8 +43,14 @@ def answer(question: questionary.Question) -> Any:
     application.key_bindings = merge_key_bindings([application.key_bindings or keys, keys])
     application.ttimeoutlen = 0.1  # until a lone Escape is known not to begin an arrow key
     application.erase_when_done = True
-    try:
+    with _escapable():
         return question.unsafe_ask()
+
+
+@contextmanager
+def _escapable() -> Iterator[None]:
+    try:
+        yield
     except EOFError:
         raise Declined(NOTHING_CHANGED) from None
     except KeyboardInterrupt:
@@ -66,6 +73,11 @@ def text(
             return stream.legible(error.fix or error.message)
         return True
 
+    if not stream.can_redraw:
+        stream.write(f"? {stream.legible(message)} ")
+        with _escapable():
+            line = input().strip() or default
+        return line if verdict(line) is True else text(stream, message, check, default)
     question = questionary.text(
         stream.legible(message),
         instruction=stream.legible(f"[{default}]") if default else None,

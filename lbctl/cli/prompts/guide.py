@@ -8,13 +8,9 @@ import click
 
 from lbctl.cli.app import App, Flags
 from lbctl.cli.usage import EQUIVALENT, FROM_MENU
-from lbctl.core.text import canonical_ip, command
+from lbctl.core.text import command, parse_address
 
 Given = dict[str, Any]  # the command's parameters, as far as they were typed
-
-
-def _never(_: Given) -> bool:
-    return False
 
 
 def _lacks_members(given: Given) -> bool:
@@ -23,7 +19,7 @@ def _lacks_members(given: Given) -> bool:
 
 def _lacks_replacement(given: Given) -> bool:
     old, clones = given["old"], given["clone"] or given["type"]
-    return not (old and (clones or (given["rebind"] and (given["new"] or not canonical_ip(old)))))
+    return not (old and (clones or (given["rebind"] and (given["new"] or not parse_address(old)))))
 
 
 def _lacks_context_keys(given: Given) -> bool:
@@ -31,18 +27,28 @@ def _lacks_context_keys(given: Given) -> bool:
     return not (given["name"] and given["provider"]) or (is_haproxy and not given["endpoint"])
 
 
+def _leaves_context_open(given: Given) -> bool:
+    from lbctl.store.manifest import load_manifest
+
+    if given.get("terraform"):
+        return False
+    return any(entry.context is None for entry in load_manifest(given["file"]).entries)
+
+
 class Guide(NamedTuple):
     """When a command needs questions, and the `module.function` here that asks them."""
 
     asker: str = ""
-    is_needed: Callable[[Given], object] = _never
-    needs_context: Callable[[Given], object] = lambda _: True
+    is_needed: Callable[[Given], object] = lambda _: False
+    needs_context: Callable[[Given], object] | None = lambda _: True
 
 
 GUIDES = {
     "list": Guide(needs_context=lambda given: given["target"]),
     "health": Guide(needs_context=lambda given: given["target"]),
     "export": Guide(needs_context=lambda given: given["target"]),
+    "diff": Guide(needs_context=_leaves_context_open),
+    "apply": Guide(needs_context=_leaves_context_open),
     "attach": Guide("members.attach", lambda g: not (g["pool"] and (g["instances"] or g["tags"]))),
     "detach": Guide("members.detach", _lacks_members),
     "drain": Guide("members.drain", _lacks_members),
@@ -50,11 +56,11 @@ GUIDES = {
     "replace-instance": Guide("replacement.replace", _lacks_replacement),
     "roll": Guide("pools.roll", lambda given: not (given["pool"] and given["argv"])),
     "health-check": Guide("pools.health_check", lambda given: not given["pool"]),
-    "resume": Guide("runs.resume", lambda given: not given["run"], _never),
-    "undo": Guide("runs.undo", lambda given: not given["run"], _never),
-    "context add": Guide("contexts.add", _lacks_context_keys, _never),
-    "context use": Guide("contexts.use", lambda given: not given["name"], _never),
-    "context remove": Guide("contexts.remove", lambda given: not given["name"], _never),
+    "resume": Guide("runs.resume", lambda given: not given["run"], None),
+    "undo": Guide("runs.undo", lambda given: not given["run"], None),
+    "context add": Guide("contexts.add", _lacks_context_keys, None),
+    "context use": Guide("contexts.use", lambda given: not given["name"], None),
+    "context remove": Guide("contexts.remove", lambda given: not given["name"], None),
 }
 
 
@@ -83,7 +89,8 @@ def _answers(ctx: click.Context, guide: Guide, given: Given) -> list[str]:
 
     def ask(app: App) -> None:
         context = []
-        if guide.needs_context(given) and not given["context"] and app.contexts.is_ambiguous:
+        needs = None if given["context"] else guide.needs_context
+        if needs and app.contexts.is_ambiguous and needs(given):
             app.flags = Flags(_asker("contexts.choose")(app), verbose=given["verbose"])
             context = ["-c", str(app.flags.context)]
         answers = _asker(guide.asker)(app, given) if guide.is_needed(given) else []

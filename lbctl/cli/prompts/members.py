@@ -94,7 +94,7 @@ def _members(app: App, given: Given, verb: str, suits: Suits, nobody: Otherwise)
     words: list[str] = []
     if everywhere := given["everywhere"]:
         fleet = app.everything()
-        pools, where = fleet.pools, fleet.context
+        pools, where = fleet.pools, f"the pools of {fleet.context}"
     else:
         fleet, pool, words = choose_pool(
             app,
@@ -108,10 +108,7 @@ def _members(app: App, given: Given, verb: str, suits: Suits, nobody: Otherwise)
     options = member_options(fleet, pools, suits, name_pools=everywhere)
     if not options:
         raise nobody(fleet, pools, where)
-    question = (
-        f"{verb} which members, in every pool?" if everywhere else f"{verb} which of {where}?"
-    )
-    return words + pick_some(app.output.out, question, options)
+    return words + pick_some(app.output.out, f"{verb} which members of {where}?", options)
 
 
 def _lacks_port(seats: Seats, names: Iterable[str]) -> bool:

@@ -83,10 +83,7 @@ def _new(app: App, fleet: Fleet, old: Subject, *, can_clone: bool) -> str:
         held += [Place(seats, member.located) for member in old.members(fleet, pool)]
         lost += [Place(seats, binding.endpoint) for binding, _ in old.lapsed(fleet, pool)]
     if not held and not lost:
-        raise BadInput(
-            f"lbctl knows of no membership of {old.name}.",
-            f"To choose among the members: {fleet.command('replace-instance')}",
-        )
+        return _ITSELF  # the command says best what can be done
     options = [option for option in candidates(fleet, held + lost) if option.cells[0] != old.name]
     if lost and (old.instance or Can.NAME in lost[0].seats.pool.can):
         options.insert(0, Option(_ITSELF, (f"{old.name} itself", "", "", "restore what it lost")))

@@ -8,6 +8,7 @@ from lbctl.cli.app import App
 from lbctl.cli.prompts.guide import Given
 from lbctl.cli.prompts.picker import Option, pick
 from lbctl.cli.runs import latest_runs
+from lbctl.cli.views.layout import clipped
 from lbctl.core.history import Ending, Run
 from lbctl.core.text import format_age
 
@@ -27,15 +28,9 @@ def undo(app: App, given: Given) -> list[str]:
 
 def _choose(app: App, verb: str, runs: Iterable[Run]) -> list[str]:
     """With no run to offer, the command itself says so."""
-    options = [
-        Option(
-            run.id,
-            (
-                run.goal.title.removeprefix("lbctl "),
-                run.status,
-                format_age(time.time() - run.attempts[0].at),
-            ),
-        )
-        for run in islice((run for run in runs if not run.running), MOST)
-    ]
+    options = []
+    for run in islice((run for run in runs if not run.running), MOST):
+        title = clipped(run.goal.title.removeprefix("lbctl "), app.output.out.width - 34)
+        age = format_age(time.time() - run.attempts[0].at)
+        options.append(Option(run.id, (title, run.status, age)))
     return [pick(app.output.out, f"{verb} which run?", options)] if options else []

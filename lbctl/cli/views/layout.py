@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
+from lbctl.cli.folding import COMMAND
 from lbctl.cli.output import Line, Span, plain
 
 
@@ -20,10 +21,11 @@ def columns(rows: Sequence[Sequence[Span]], indent: int = 0) -> Iterator[Line]:
 
 def paragraph(text: str, width: int, indent: int = 0, style: str = "") -> Iterator[Line]:
     margin = " " * indent
+    glued = COMMAND.sub(lambda command: command[0].replace(" ", "\0"), plain(text))
     for line in textwrap.wrap(
-        plain(text), max(width - indent, 20), break_long_words=False, break_on_hyphens=False
+        glued, max(width - indent, 20), break_long_words=False, break_on_hyphens=False
     ):
-        yield (margin + line, style)
+        yield (margin + line.replace("\0", " "), style)
 
 
 def clipped(text: str, width: int) -> str:

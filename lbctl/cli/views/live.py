@@ -26,7 +26,7 @@ class LiveLines:
 
         console, texts = self._stream.console, list(map(self._stream.styled, lines))
         for text in texts:
-            text.plain = clipped(text.plain, console.width - 1)
+            text.plain = clipped(text.plain, console.width - 2)  # room for an echoed ^C
         if self._live is None:
             self._live = Live(
                 console=console,

@@ -64,16 +64,18 @@ class Progress:
     def _make_way(self, event: Event, step: Step) -> None:
         if event.happening is not Happening.STARTED:
             self._commands.discard(step)
+            if self._live and not self._commands:
+                self._stream.print("")  # its last line may be unfinished
             return
         self._commands.add(step)
         if self._live:
             self._live.hide()
-        self._log(("running", "cyan"), step, detail(step))
+        self._stream.print([("running ", "cyan"), f"for {subject(step)}: {detail(step)}"])
 
     def _is_news(self, event: Event, step: Step) -> bool:
         if event.happening in (Happening.STARTED, Happening.WAITING):
             return False
-        if event.happening in (Happening.NOTED, Happening.FAILED) or step.action is Action.RUN:
+        if event.happening in (Happening.NOTED, Happening.FAILED):
             return True
         return not self._live and (not step.action.only_waits or step in self._mentions)
 

@@ -1,0 +1,151 @@
+import pytest
+
+from lbctl import providers
+from lbctl.cli.completion import known, values
+from lbctl.cli.completion.shells import Fish
+from lbctl.cli.root import SUMMARIES
+from lbctl.cli.root import lbctl as root
+from lbctl.core.goal import GUARDS
+from lbctl.sandbox.ibm_classic import IbmClassicEmulator
+from tests.support.outside import ROOT
+from tests.support.shop import Shop
+
+WEB = ["web-1", "web-2", "web-3"]
+
+
+@pytest.fixture
+def tab(monkeypatch, capsys):
+    """Each word that Tab offers at the end of a line, with its description."""
+
+    def offers(line):
+        monkeypatch.setenv("COMP_WORDS", f"lbctl {line}")
+        replies = Fish(root, {}, "lbctl", "_LBCTL_COMPLETE").complete().splitlines()
+        assert capsys.readouterr() == ("", "")
+        return dict(reply.removeprefix("plain,").split("\t") for reply in replies)
+
+    return offers
+
+
+@pytest.fixture
+def seen(lbctl, shop):
+    shop.cloud.stop(shop.cloud.add_server("off"))
+    shop.other = shop.cloud.add_balancer("blog")
+    shop.cloud.add_pool(shop.other, [shop.cloud.add_server("blog-1")])
+    shop.cloud.add_pool(shop.other, name="empty")
+    lbctl("list").expect(0)
+    return shop
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("", list(SUMMARIES)),
+        ("context u", ["use"]),
+        ("attach --d", ["--dry-run", "--drain"]),
+        ("attach ", ["blog/empty", "blog/http", "shop/http"]),
+        ("list sh", ["shop", "shop/http"]),
+        ("export sh", ["shop", "shop/http"]),
+        ("detach shop/http ", WEB),
+        ("detach SHOP web-2 ", ["web-1", "web-3"]),
+        ("detach blog ", []),
+        ("detach --everywhere ", ["blog-1", *WEB]),
+        ("attach shop/http ", ["blog-1", "web-4"]),
+        ("attach blog/empty w", [*WEB, "web-4"]),
+        ("replace-instance w", WEB),
+        ("replace-instance web-1 w", ["web-2", "web-3", "web-4"]),
+        ("instances --tag ", ["web"]),
+        ("list --context=s", ["--context=scaleway"]),
+        ("health-check shop --check ", ["default"]),
+        ("attach --timeout nonsense shop web-", ["web-4"]),
+        ("completion ", ["bash", "zsh", "fish"]),
+    ],
+)
+def test_each_place_offers_what_belongs_there(seen, tab, line, expected):
+    calls = len(seen.cloud.calls)
+
+    assert sorted(tab(line)) == sorted(expected)
+    assert len(seen.cloud.calls) == calls
+
+
+def test_offers_are_described(seen, tab):
+    assert tab("detach shop ")["web-1"] == f"{seen.web[1].address}:80, active"
+    assert tab("attach ")["blog/empty"] == "0 members"
+    assert tab("")["undo"] == SUMMARIES["undo"]
+
+
+def test_it_follows_changes_and_keeps_the_balancers_that_were_not_read(lbctl, seen, tab):
+    run = lbctl("detach", "shop", "web-1", "--yes", "--json").expect(0).json["run"]
+
+    assert list(tab("detach shop ")) == ["web-2", "web-3"]
+    assert list(tab("detach blog/http ")) == ["blog-1"]
+    assert tab("undo ") == {run: "lbctl detach shop web-1"}
+    assert tab("resume ") == {}
+
+    del seen.cloud.balancers[seen.other.id]
+    lbctl("list", "shop").expect(0)
+    assert list(tab("detach ")) == ["shop/http"]
+
+
+def test_each_context_has_its_own_names_and_states(lbctl, seen, tab, monkeypatch):
+    Shop(lbctl.emulate(IbmClassicEmulator, "Dallas 1/a"))
+    lbctl("drain", "-c", "Dallas 1/a", "shop", "web-2", "--yes").expect(0)
+
+    assert list(tab("undrain -c 'dallas 1/a' shop ")) == ["web-2"]
+    assert tab("undrain shop ") == {}
+    monkeypatch.setenv("LBCTL_CONTEXT", "Dallas 1/a")
+    assert list(tab("drain shop ")) == ["web-1", "web-3"]
+
+
+def test_a_config_saved_on_windows_completes_the_same(lbctl, seen, tab):
+    lbctl.config.write_bytes(b"\xef\xbb\xbf" + lbctl.config.read_bytes().replace(b"\n", b"\r\n"))
+
+    assert list(tab("detach shop ")) == WEB
+
+
+def test_a_vanished_member_can_be_replaced(lbctl, seen, tab):
+    seen.cloud.delete(seen.web[3])
+    lbctl("list").expect(0)
+
+    assert tab("replace-instance web-3") == {"web-3": f"was at {seen.web[3].address}"}
+
+
+def test_a_long_list_is_cut_without_implying_a_common_prefix(seen, tab, monkeypatch):
+    monkeypatch.setattr(known, "MOST", 2)
+
+    assert list(tab("detach --everywhere ")) == ["blog-1", "web-3"]
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"\xff\xfe\0", b"contexts = 3", b"lbctl names 1\npool\t\t"]
+)
+@pytest.mark.parametrize("pattern", ["config.toml", "state/names/*", "state/journal/*"])
+def test_a_damaged_file_costs_only_the_names(lbctl, seen, tab, home, pattern, content):
+    lbctl("detach", "shop", "web-1", "--yes").expect(0)
+    (path,) = home.glob(pattern)
+    path.write_bytes(content)
+
+    assert set(tab("detach shop ")) <= {"web-2", "web-3"}
+    assert len(tab("undo ")) == 1
+    assert list(tab("det")) == ["detach"]
+
+
+def test_a_state_folder_that_is_a_file_offers_nothing(lbctl, shop, tab):
+    lbctl.state.write_text("")
+
+    assert tab("detach ") == tab("resume ") == {}
+
+
+def test_the_fixed_lists_are_those_of_the_code():
+    assert tuple(values.GUARDS) == GUARDS
+    assert {
+        name: providers.settings_type(name).title for name in providers.NAMES
+    } == values.PROVIDERS
+
+
+@pytest.mark.parametrize(
+    ("shell", "name"), [("bash", "lbctl.bash"), ("zsh", "_lbctl"), ("fish", "lbctl.fish")]
+)
+def test_the_checked_in_scripts_are_current(lbctl, shell, name):
+    script = (ROOT / "completions" / name).read_text()
+
+    assert lbctl("completion", shell).expect(0).stdout == script

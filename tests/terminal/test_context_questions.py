@@ -1,0 +1,42 @@
+import tomllib
+
+import pytest
+
+from lbctl.sandbox.linode import LinodeEmulator
+from lbctl.sandbox.loopback import serve
+from tests.support.shop import Shop
+from tests.terminal.screen import ENTER
+
+
+@pytest.fixture
+def linode():
+    """An emulator that no context names yet, and its endpoint."""
+    cloud = Shop(LinodeEmulator()).cloud
+    with serve(cloud.app) as url:
+        yield cloud, cloud.context(url)["endpoint"]
+
+
+def test_add_finds_the_vendors_credentials_and_tests_them(linode, terminal, home):
+    cloud, endpoint = linode
+
+    screen = terminal("context", "add", "--endpoint", endpoint, LINODE_TOKEN=cloud.token)
+    providers = screen.offered("Which provider")
+    screen.press(ENTER).answer("Name for this context", "prod").answer("Where are the").ends(0)
+
+    assert providers[0] == ["linode", "Linode", "credentials found"]
+    assert "It works: 1 load balancer found." in screen.text
+    config = tomllib.loads((home / "config.toml").read_text())
+    assert config["contexts"] == {"prod": {"provider": "linode", "endpoint": endpoint}}
+    assert f"lbctl context add --endpoint {endpoint} prod --provider linode\n" in screen.text
+    assert cloud.token not in screen.raw
+
+
+def test_rejected_credentials_are_not_saved_unasked(linode, terminal, home):
+    arguments = ("context", "add", "--provider", "linode", "--endpoint", linode[1])
+
+    screen = terminal(*arguments, MY_KEY="wrong").answer("Name for").answer("Where are", "I name")
+    screen.answer("Name of the variable", "a-secret").see("in capitals")
+    screen.press("\x15MY_KEY", ENTER).see("It does not work")
+    screen.answer("all the same").ends(4)
+
+    assert not (home / "config.toml").exists()

@@ -1,0 +1,36 @@
+"""What only a real balancer shows: servers that are typed in, and connections that are counted."""
+
+import pytest
+
+from tests.providers.haproxy.lab import Lab
+from tests.terminal.screen import CTRL_C
+
+
+@pytest.fixture
+def lab():
+    with Lab() as lab:
+        lab.backend("web", ["a", "b"])
+        lab.start()
+        yield lab
+
+
+def test_a_context_is_added_by_its_socket_and_a_new_server_is_typed_in(lab, terminal):
+    adding = terminal("context", "add").answer("Which provider", "haproxy").answer("Name for", "lb")
+    adding.answer("admin socket", lab.context()["endpoint"]).ends(0)
+    server = lab.server("c").argument
+
+    screen = terminal("attach").answer("Which pool").answer("Attach which", "new")
+    screen.answer("NAME=IP", server).answer("Go ahead", "y").ends(0)
+
+    assert f"lbctl attach lb/web {server}\n" in screen.text
+    assert set(lab.states("web")) == {"a", "b", "c"}
+
+
+def test_the_live_view_counts_open_connections(lab, real_lbctl, terminal):
+    real_lbctl.add_context("lb", **lab.context())
+    lab.slow_request("web", 60)
+
+    screen = terminal("drain", "lb/web", "a", "b", "--min-healthy=0", "--drain=5m", "--yes")
+
+    screen.see(r"lb/web .* wait-drained [ab] \(.*s\): 1 open connection")
+    screen.press(CTRL_C).ends(130)
