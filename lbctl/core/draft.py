@@ -8,7 +8,7 @@ from lbctl.core.fleet import Fleet
 from lbctl.core.goal import Join, Leave, Policy, Recheck
 from lbctl.core.model import Can, Health, Member, Phase, Pool, State, Verdict
 from lbctl.core.provider import Add, Edit, Remove, Update
-from lbctl.core.steps import Action, Step, applied, lowering, raising, rechecking
+from lbctl.core.steps import Action, Step, applied, is_same_server, lowering, raising, rechecking
 
 _LOWERING = {State.DRAINING: Action.DRAIN, State.DISABLED: Action.DISABLE, None: Action.DETACH}
 
@@ -65,6 +65,8 @@ class Draft:
         if joined and joined.volatile:
             # Whether the instance will come back at this address is not known yet.
             yield Step(action=Action.DETACH, change=leave, remarks=("only if the address changed",))
+        elif found and found.instance and not is_same_server(found, leave.member):
+            return  # since the goal was made, the address has passed to another instance
         elif not joined and (found or leave.owed):
             yield from self._phases(leave, found)
 

@@ -53,7 +53,10 @@ class Floor(Struct, frozen=True):
             return int(wanted.amount)
 
         had = headcount(pool, pool.members)
-        return cls({check: need(healthy) for check, healthy in had.items()}, had)
+        serving = {
+            check: healthy or _unknown(pool.members, check) for check, healthy in had.items()
+        }
+        return cls({check: need(number) for check, number in serving.items()}, had)
 
     def need(self, check: str) -> int:
         # A check that came after the start is held to the highest floor.
@@ -73,8 +76,12 @@ class Floor(Struct, frozen=True):
         """Why the pool may not go from one set of members to the other, if it may not."""
         had = headcount(pool, before, counted)
         for check, left in headcount(pool, after, counted).items():
+            kind = "healthy member" if pool.gates else "active member"
+            if pool.gates and not had[check]:
+                # With none proven, as when health cannot be read, any of these may be serving.
+                had[check], left = _unknown(before, check), _unknown(after, check) + left
+                kind = "possibly healthy member"
             if left < min(self.need(check), had[check]):
-                kind = "healthy member" if pool.gates else "active member"
                 by = f" by check {check}" if len(pool.gates) > 1 else ""
                 return Refused(
                     f"{pool.ref} would be left with {count(left, kind)}{by}, "
@@ -90,6 +97,15 @@ class Floor(Struct, frozen=True):
 
 
 Floors = Mapping[str, Floor]  # by pool key
+
+
+def _unknown(members: Collection[Member], check: str) -> int:
+    """How many active members of running instances still await a check's verdict."""
+    if check == UNCHECKED:
+        return 0
+    running = (m for m in members if m.instance and m.instance.power is Power.RUNNING)
+    verdicts = (member.verdict(check) for member in running if member.state is State.ACTIVE)
+    return sum(verdict.health is Health.UNKNOWN and not verdict.final for verdict in verdicts)
 
 
 def _any_active(members: Collection[Member]) -> bool:

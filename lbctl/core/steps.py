@@ -139,6 +139,12 @@ def takes_out(edit: Edit) -> bool:
     return after is None or after.state is not State.ACTIVE
 
 
+def is_same_server(member: Member, earlier: Member) -> bool:
+    """Whether one address still stands for the same server, maybe renamed or recreated."""
+    ids = {each.instance.id if each.instance else None for each in (member, earlier)}
+    return len(ids) == 1 or member.name == earlier.name
+
+
 def restoring(pool: Pool, member: Member) -> Join:
     """The change that puts a member back exactly as it was."""
     return Join(

@@ -1,5 +1,6 @@
 """What each kind of step does."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -7,9 +8,10 @@ from functools import partial
 
 from lbctl.core.directory import holds
 from lbctl.core.errors import CheckFailed, ProviderError
-from lbctl.core.floor import Floors
-from lbctl.core.goal import Command, Create, Delete, Join, Leave, Policy, Recheck
+from lbctl.core.goal import Command, Create, Delete, Join, Leave, Recheck
+from lbctl.core.history import Began
 from lbctl.core.model import Endpoint, Instance, Pool, PoolRef
+from lbctl.core.planner import Plan
 from lbctl.core.probes import probe_url
 from lbctl.core.provider import Add, Edit
 from lbctl.core.steps import Action, Step, lowering, raising, rechecking
@@ -37,9 +39,8 @@ class Landing:
 class Actions:
     def __init__(
         self,
+        plan: Plan,
         sites: Mapping[str, Site],
-        policy: Policy,
-        floors: Floors,
         journal: Journal,
         brake: Brake,
         listen: Listener,
@@ -48,14 +49,17 @@ class Actions:
         self.created: Instance | None = None
         self.intents: dict[Step, Intent] = {}
         self._sites = sites
-        self._policy = policy
-        self._floors = floors
+        self._goal = plan.goal
+        self._policy = plan.policy
+        self._floors = plan.floors
         self._brake = brake
         self._listen = listen
+        self._is_resumed = sum(isinstance(record, Began) for record in journal.records) > 1
         self._landed: dict[str, set[str]] = defaultdict(set)  # joined members' ids, by pool
-        locks = Locks()
+        self._reverting: set[str] = set()  # pools
+        self._locks = Locks()
         self._writers = {
-            context: Writer(site, floors, journal, locks, brake, policy.timeout)
+            context: Writer(site, plan.floors, journal, self._locks, brake, plan.policy.timeout)
             for context, site in sites.items()
         }
 
@@ -75,9 +79,10 @@ class Actions:
             case Delete() as delete:
                 await self._delete(delete, waiting)
 
-    def release(self, pools: Iterable[PoolRef]) -> None:
-        """Let a rollback take out the members that this run brought into these pools."""
+    def begin_rollback(self, pools: Iterable[PoolRef]) -> None:
+        """From now on, the members that this run brought into these pools may be taken out."""
         for pool in pools:
+            self._reverting.add(pool.key)
             self._landed.pop(pool.key, None)
 
     async def aclose(self) -> None:
@@ -106,7 +111,10 @@ class Actions:
 
             def edit(pool: Pool) -> Edit | None:
                 at = landing.endpoint
-                return raising(step, join, pool, at, pool.find(at, join.port))
+                member = pool.find(at, join.port)
+                if member is None and landing.instance:
+                    instances.require_not_doomed(site, join.name, landing.instance)
+                return raising(step, join, pool, at, member)
 
             prepare = locate if step.action is Action.ATTACH and join.instance is not None else None
             sent = await self._write(step, Intent(join.key, join.pool, edit, waiting, prepare))
@@ -173,30 +181,46 @@ class Actions:
             self._say(Happening.NOTED, step, late)
 
     async def _recheck(self, step: Step, recheck: Recheck, waiting: Say) -> None:
+        site, timeout = self._sites[recheck.pool.context], self._policy.timeout
         if step.action is Action.SET_CHECK:
             edit = partial(rechecking, recheck)
             await self._write(step, Intent(recheck.key, recheck.pool, edit, waiting))
-        else:
-            site = self._sites[recheck.pool.context]
-            await waits.while_check_settles(
-                site, recheck, self._floors, self._policy.timeout, waiting
-            )
+        elif recheck.pool.key not in self._reverting:
+            await waits.while_check_settles(site, recheck, self._floors, timeout, waiting)
+        elif short := await waits.until_recovered(site, recheck, self._floors, timeout, waiting):
+            self._say(Happening.NOTED, step, f"{short}, and the time is up")
 
     async def _create(self, create: Create, waiting: Say) -> None:
         site = self._sites[create.context]
         user_data = instances.read_user_data(create.user_data_file)
-        clone = partial(instances.cloner_of(site).clone, create.order, user_data)
-        self.created = await instances.advance(
-            clone, site, self._brake, self._policy.timeout, waiting
-        )
+
+        async def clone() -> Instance:
+            async with self._brake.in_flight():
+                return await instances.cloner_of(site).clone(create.order, user_data)
+
+        await self._outwait_earlier_attempt(site)
+        self.created = await instances.advance(clone, site, self._policy.timeout, waiting)
         site.directory.put(self.created)
 
     async def _delete(self, delete: Delete, waiting: Say) -> None:
-        site = self._sites[delete.context]
-        await instances.require_unused(site, delete)
-        remove = partial(instances.cloner_of(site).delete, delete.instance)
-        await instances.advance(remove, site, self._brake, self._policy.timeout, waiting)
+        site, timeout = self._sites[delete.context], self._policy.timeout
+        joins = (c for c in self._goal.changes if isinstance(c, Join) and c.state.in_rotation)
+        heirs = [(j, self.landings.get(j.key, Landing(j.endpoint)).endpoint) for j in joins]
+
+        async def remove() -> None:
+            await instances.require_dispensable(site, delete, heirs)
+            async with self._brake.in_flight():
+                await instances.cloner_of(site).delete(delete.instance)
+
+        await self._outwait_earlier_attempt(site)
+        async with self._locks.hold([instances.deletion_lock(delete.instance)], timeout, waiting):
+            await instances.advance(remove, site, timeout, waiting)
         site.directory.drop(delete.instance)
+
+    async def _outwait_earlier_attempt(self, site: Site) -> None:
+        """A cloner goes by what exists, so what a killed process did last must show by now."""
+        if self._is_resumed:
+            await asyncio.sleep(site.provider.read_lag)
 
     async def _write(self, step: Step, intent: Intent) -> list[Edit]:
         self.intents[step] = intent

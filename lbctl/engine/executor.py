@@ -3,14 +3,13 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from lbctl.core.errors import LbctlError
-from lbctl.core.floor import Floors
-from lbctl.core.goal import GUARDS, Change, Command, Create, Join, Recheck, Track
+from lbctl.core.goal import GUARDS, Change, Create
 from lbctl.core.goals.recovery import reversal
 from lbctl.core.history import (
     JOURNAL_VERSION,
@@ -28,6 +27,7 @@ from lbctl.core.steps import Status, Step
 from lbctl.engine.actions import Actions
 from lbctl.engine.brake import Brake
 from lbctl.engine.events import Event, Happening, Listener
+from lbctl.engine.setbacks import Setback
 from lbctl.engine.site import Site
 from lbctl.polling import together
 from lbctl.store.journal import Journal
@@ -51,8 +51,10 @@ class Report:
 async def execute(
     plan: Plan, sites: Mapping[str, Site], journal: Journal, brake: Brake, listen: Listener
 ) -> Report:
-    policy = plan.policy
-    stored = policy if is_storable(policy.probe or "") else replace(policy, probe=None)
+    stored = plan.policy
+    if stored.probe and not is_storable(stored.probe):
+        # Its query may be secret. The bare "?" makes `resume` ask for the probe again.
+        stored = replace(stored, probe="".join(stored.probe.partition("?")[:2]))
     journal.append(Began(JOURNAL_VERSION, time.time(), plan.goal, stored, plan.floors))
     journal.sync()
     report = await _Execution(plan, sites, journal, brake, listen).run()
@@ -74,8 +76,7 @@ class _Execution:
         self._journal = journal
         self._brake = brake
         self._listen = listen
-        self._floors: Floors = plan.floors
-        self._actions = Actions(sites, plan.policy, plan.floors, journal, brake, listen)
+        self._actions = Actions(plan, sites, journal, brake, listen)
         self._report = Report(journal.id)
 
     async def run(self) -> Report:
@@ -83,7 +84,7 @@ class _Execution:
         by_track = defaultdict(list)
         for step in self._plan.runnable:
             by_track[step.track].append(step)
-        tracks = (self._track(self._plan.goal.tracks[n], steps) for n, steps in by_track.items())
+        tracks = (self._track(number, steps) for number, steps in by_track.items())
         work = asyncio.create_task(together(tracks))
         stop = asyncio.create_task(self._brake.stopped())
         try:
@@ -100,26 +101,18 @@ class _Execution:
         report.created = self._actions.created
         return report
 
-    async def _track(self, track: Track, steps: Sequence[Step]) -> Ending:
-        if await self._graph(steps):
+    async def _track(self, number: int, steps: Sequence[Step]) -> Ending:
+        if await self._graph(steps, self._finish):
             return Ending.DONE
+        records = self._journal.records
+        goal = next(record.goal for record in records if isinstance(record, Began))
         failed = [step.change for step in steps if step in self._report.errors and step.change]
-        unwanted = _to_revert(track, failed)
-        touches = touches_in(self._journal.records)
-        reverting = [touch for touch in touches if touch.change in unwanted]
-        if reverting and not await self._roll_back(reverting, steps):
+        setback = Setback(goal.tracks[number], failed, touches_in(records))
+        if setback.to_revert and not await self._roll_back(setback.to_revert, steps):
             return Ending.STOPPED
-        # It is worth resuming if it stopped between its own writes, rather than at a clean state.
-        mine = {change.key for change in track.changes}
-        wrote = any(touch.change in mine - unwanted for touch in touches)
-        stuck = any(change.key not in unwanted for change in failed)
-        if any(isinstance(change, Create) for change in failed) or (wrote and stuck):
-            return Ending.STOPPED
-        if wrote and any(isinstance(change, Command) for change in track.changes):
-            return Ending.STOPPED
-        return Ending.ROLLED_BACK if reverting else Ending.FAILED
+        return setback.ending
 
-    async def _graph(self, steps: Sequence[Step]) -> bool:
+    async def _graph(self, steps: Sequence[Step], finish: Callable[[Change], None]) -> bool:
         tasks: dict[int, asyncio.Task[bool]] = {}
         last = {step.change.key: step for step in steps if step.change}
 
@@ -135,7 +128,7 @@ class _Execution:
                 await asyncio.Future()  # until the run is cancelled
             succeeded = await self._step(step)
             if succeeded and step.change and last[step.change.key] is step:
-                self._finish(step.change)
+                finish(step.change)
             return succeeded
 
         tasks.update({step.id: asyncio.create_task(when_ready(step)) for step in steps})
@@ -172,7 +165,7 @@ class _Execution:
 
     async def _roll_back(self, touches: Sequence[Touch], steps: Sequence[Step]) -> bool:
         self._listen(Event(Happening.ROLLING_BACK))
-        self._actions.release(touch.pool for touch in touches)
+        self._actions.begin_rollback(touch.pool for touch in touches)
         keys = {touch.change for touch in touches}
         try:
             plan = await self._plan_reversal(touches)
@@ -180,7 +173,8 @@ class _Execution:
             self._report.rollback_errors.append(error)
             return False
         # The plan's refusals are left to the writer, which holds each pool to its floor apart.
-        await self._graph(plan.steps)
+        # Its changes share keys with those they reverse, so none is journalled as finished.
+        await self._graph(plan.steps, self._report.finished.append)
         stuck = {
             step.pool: self._report.errors.pop(step)
             for step in plan.steps
@@ -198,16 +192,6 @@ class _Execution:
         for context in {touch.pool.context for touch in touches}:
             site = self._sites[context]
             refs = {touch.pool.balancer for touch in touches if touch.pool.context == context}
-            # A write whose outcome was never seen may need this long to show.
-            if any(i.sent and i.error for i in self._actions.intents.values()):
-                await asyncio.sleep(site.provider.read_lag)
-            fleets[context] = site.fleet(await together(map(site.read, refs)))
+            fleets[context] = site.fleet(await together(map(site.read_fresh, refs)))
         policy = replace(self._plan.policy, probe=None, allow=frozenset(GUARDS))
-        return make_plan(reversal(touches, fleets), fleets, policy, self._floors)
-
-
-def _to_revert(track: Track, failed: Sequence[Change]) -> set[str]:
-    """A failed join or check is taken back, and a failed replacement from all of its pools."""
-    names = {change.name for change in failed if isinstance(change, Join) and track.replacement}
-    siblings = (c for c in track.changes if isinstance(c, Join) and c.name in names)
-    return {change.key for change in (*failed, *siblings) if isinstance(change, Join | Recheck)}
+        return make_plan(reversal(touches, fleets), fleets, policy, self._plan.floors)

@@ -2,20 +2,23 @@
 
 import asyncio
 import subprocess
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
 from lbctl.core.directory import holds
 from lbctl.core.errors import BadInput, Busy, CheckFailed, Refused, Uncertain
-from lbctl.core.goal import Command, Delete
+from lbctl.core.goal import Command, Delete, Join
+from lbctl.core.model import Endpoint, Health
 from lbctl.core.provider import Cloner
 from lbctl.engine.brake import Brake
 from lbctl.engine.events import Say
 from lbctl.engine.site import Site
-from lbctl.polling import Poll
+from lbctl.polling import Poll, together
+from lbctl.store.locks import try_lock
 
 T = TypeVar("T")
+Heir = tuple[Join, Endpoint]  # a membership that takes over from the old instance, and its place
 
 LARGEST_USER_DATA = 1024 * 1024
 STDERR = 2
@@ -44,32 +47,50 @@ def read_user_data(path: str | None) -> bytes | None:
     return content
 
 
-async def advance(
-    call: Callable[[], Awaitable[T]], site: Site, brake: Brake, timeout: float, waiting: Say
-) -> T:
+async def advance(call: Callable[[], Awaitable[T]], site: Site, timeout: float, waiting: Say) -> T:
     """Repeat one of a cloner's calls until it is through."""
     poll = Poll(timeout)
     while True:
         try:
-            async with brake.in_flight():
-                return await call()
+            return await call()
         except (Busy, Uncertain) as delay:
             waiting(delay.message)
-            await poll.wait_out(delay)
-            if isinstance(delay, Uncertain):
-                # The next call looks for what this one made, so that must have had time to show.
-                await asyncio.sleep(site.provider.read_lag)
+            # The next call goes by what this one did, so that must have had time to show.
+            await together([poll.wait_out(delay), asyncio.sleep(site.provider.read_lag)])
 
 
-async def require_unused(site: Site, delete: Delete) -> None:
-    """Look for an instance again in every pool, since somebody may have attached it meanwhile."""
+def deletion_lock(instance: str) -> str:
+    return f"deleting {instance}"
+
+
+def require_not_doomed(site: Site, name: str, instance: str) -> None:
+    if isinstance(site.provider, Cloner):
+        if (lock := try_lock(deletion_lock(instance), patience=0.05)) is None:
+            raise Refused(f"Another lbctl process is deleting {name}.", "Attach another instance.")
+        lock.release()
+
+
+async def require_dispensable(site: Site, delete: Delete, heirs: Iterable[Heir]) -> None:
+    """Look at every pool again: the instance may be back in one, or its heir gone from one."""
     fleet = await site.observe()
     instance = await site.instance(delete.instance)
+    if instance is None:
+        return
     for pool in fleet.pools:
-        if instance and any(holds(instance, member.endpoint) for member in pool.members):
+        if any(holds(instance, member.endpoint) for member in pool.members):
             raise Refused(
                 f"{delete.name} is a member of {pool.ref}, so it was not deleted.",
                 "Run the command again to move that membership too.",
+            )
+    for join, endpoint in heirs:
+        home = fleet.pool(join.pool)
+        heir = home and home.find(endpoint, join.port)
+        if home and not (
+            heir and heir.state.in_rotation and home.health(heir) is not Health.UNHEALTHY
+        ):
+            raise CheckFailed(
+                f"{join.name} no longer serves in {join.pool}, so {delete.name} was not deleted.",
+                "Look at it with `lbctl health`.",
             )
 
 

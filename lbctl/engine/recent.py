@@ -1,33 +1,134 @@
-"""Telling a stale reading by its not showing what this run has just written."""
+"""Telling a stale reading by its not showing what some lbctl on this machine has just written.
+
+Each pool's latest writes are kept in a file, which only the holder of the pool's lock changes.
+Times are the event loop's, which all processes of one machine share.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
-from lbctl.core.model import Balancer
-from lbctl.core.provider import Add, Edit, SetCheck
-from lbctl.engine.intents import Intent
+import msgspec
+from msgspec.structs import replace
+
+from lbctl.core.errors import Refused
+from lbctl.core.model import Balancer, CheckValue, Endpoint, Pool, PoolRef, State
+from lbctl.core.provider import Add, Edit, Remove, SetCheck
 from lbctl.polling import now
+from lbctl.store.files import file_stem, state_folder, storing, write_atomically
+from lbctl.store.paths import state_dir
+
+FOLDER = "recent"
+LONGEST_FLIGHT = 60  # seconds for which a write may yet land, if its sender died
+
+
+class _Trace(msgspec.Struct, frozen=True, kw_only=True, tag=True):
+    at: float  # when the write was read back, or until then, when it was sent
+    is_settled: bool = False
+
+
+class _MemberTrace(_Trace, frozen=True):
+    endpoint: Endpoint
+    port: int | None
+    present: bool
+    state: State | None = None
+    weight: int | None = None
+
+    @property
+    def subject(self) -> object:
+        return self.endpoint.key, self.port
+
+    def shows_in(self, pool: Pool) -> bool:
+        member = pool.find(self.endpoint, self.port)
+        if member is None or not self.present:
+            return (member is not None) == self.present
+        same_state = self.state is None or self.state.rank == member.state.rank
+        return same_state and self.weight in (None, member.weight)
+
+
+class _CheckTrace(_Trace, frozen=True):
+    subject: str  # the check's name
+    fields: dict[str, CheckValue]
+
+    def shows_in(self, pool: Pool) -> bool:
+        check = pool.check(self.subject)
+        return check is None or self.fields.items() <= check.fields.items()
+
+
+Trace = _MemberTrace | _CheckTrace
 
 
 class RecentWrites:
     def __init__(self, read_lag: float) -> None:
         self._read_lag = read_lag
-        self._by_balancer: dict[str, dict[object, tuple[float, Intent]]] = defaultdict(dict)
 
-    def expect(self, intent: Intent, edit: Edit) -> None:
-        self._by_balancer[intent.pool.balancer.id][_subject(edit)] = (now(), intent)
+    def sending(self, edits: Iterable[Edit]) -> None:
+        """Note edits before they go out, in case this process dies."""
+        at = now()
+        for pool, traces in self._by_pool(edits, at).items():
+            # A write that was never read back has had its time, or this one would not follow.
+            earlier = (
+                t if t.is_settled else replace(t, at=at, is_settled=True)
+                for t in self._load(pool, at)
+            )
+            _save(pool, [*earlier, *traces])
 
-    def forget(self, edit: Edit) -> None:
-        """An edit that is about to go out overtakes the last one of the same subject."""
-        self._by_balancer[edit.pool.ref.balancer.id].pop(_subject(edit), None)
+    def settle(self, edits: Iterable[Edit], shown: Iterable[Edit]) -> None:
+        """Keep, of the edits just sent, those that took effect."""
+        at = now()
+        kept = self._by_pool(shown, at)
+        for pool in self._by_pool(edits, at):
+            earlier = (trace for trace in self._load(pool, at) if trace.is_settled)
+            with suppress(Refused):
+                _save(pool, [*earlier, *(replace(t, is_settled=True) for t in kept.get(pool, ()))])
 
-    def show_in(self, balancer: Balancer) -> bool:
-        since = now() - self._read_lag
-        writes = self._by_balancer[balancer.ref.id].values()
-        return all(intent.is_met(balancer) for at, intent in writes if at > since)
+    def show_in(self, balancer: Balancer, since: float) -> bool:
+        """Whether a reading shows every write that is recent, or was at the time `since`."""
+        for pool in balancer.pools if self._read_lag else ():
+            latest = {trace.subject: trace for trace in self._load(pool.ref, since)}
+            if not all(t.shows_in(pool) for t in latest.values()):
+                return False
+        return True
+
+    def _by_pool(self, edits: Iterable[Edit], at: float) -> dict[PoolRef, list[Trace]]:
+        traces = defaultdict(list)
+        for edit in edits if self._read_lag else ():
+            traces[edit.pool.ref].append(_trace(edit, at))
+        return traces
+
+    def _load(self, pool: PoolRef, at: float) -> list[Trace]:
+        try:
+            traces = msgspec.json.decode(_path(pool).read_bytes(), type=list[Trace])
+        except (OSError, ValueError):
+            return []
+
+        def is_recent(trace: Trace) -> bool:
+            # One from the future was made before the machine last started.
+            lasts = self._read_lag if trace.is_settled else LONGEST_FLIGHT
+            return at - lasts < trace.at <= now()
+
+        return list(filter(is_recent, traces))
 
 
-def _subject(edit: Edit) -> object:
+def _trace(edit: Edit, at: float) -> Trace:
     if isinstance(edit, SetCheck):
-        return edit.before.id
-    seat = edit if isinstance(edit, Add) else edit.member
-    return edit.pool.ref.id, seat.endpoint.key, seat.port
+        changed = dict(edit.check.fields.items() - edit.before.fields.items())
+        return _CheckTrace(edit.before.name, changed, at=at)
+    if isinstance(edit, Add):
+        return _MemberTrace(edit.endpoint, edit.port, present=True, at=at)
+    endpoint, port = edit.member.endpoint, edit.member.port
+    if isinstance(edit, Remove):
+        return _MemberTrace(endpoint, port, present=False, at=at)
+    return _MemberTrace(endpoint, port, True, edit.state, edit.weight, at=at)
+
+
+def _save(pool: PoolRef, traces: list[Trace]) -> None:
+    with storing("a note of the write", state_dir()):
+        state_folder(FOLDER)
+        write_atomically(_path(pool), msgspec.json.encode(traces))
+
+
+def _path(pool: PoolRef) -> Path:
+    # Without the context's name, since two contexts may reach one account.
+    return state_dir() / FOLDER / f"{file_stem(f'{pool.balancer.id} {pool.id}')}.json"

@@ -2,18 +2,24 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from lbctl.core.directory import Directory
 from lbctl.core.errors import ProviderError
 from lbctl.core.fleet import Fleet
 from lbctl.core.model import Balancer, BalancerRef, Instance, Pool, PoolRef
 from lbctl.core.provider import Provider
-from lbctl.polling import now, together
+from lbctl.engine.recent import RecentWrites
+from lbctl.polling import Poll, now, together
 
 T = TypeVar("T")
 
 Selection = Callable[[Sequence[BalancerRef]], Iterable[BalancerRef]]
+
+
+class Reading(NamedTuple):
+    balancer: Balancer
+    as_of: float  # however stale it is, it shows all that had happened by then
 
 
 class Site:
@@ -21,6 +27,7 @@ class Site:
         self.context = context
         self.provider_name = provider_name
         self.provider = provider
+        self.recent = RecentWrites(provider.read_lag)
         self.directory = Directory()
         self.listed: Sequence[BalancerRef] = ()
         self.latest: dict[str, Balancer] = {}  # by id
@@ -32,7 +39,7 @@ class Site:
 
         async def read_selected() -> list[Balancer]:
             self.listed = await self.provider.balancers()
-            return await together(map(self.provider.read, dict.fromkeys(select(self.listed))))
+            return await together(map(self.read_fresh, dict.fromkeys(select(self.listed))))
 
         found: list[Any] = await together([read_selected(), self.relist()])
         return self.fleet([self._keep(balancer) for balancer in found[0]])
@@ -47,13 +54,23 @@ class Site:
             review=self.provider.review,
         )
 
-    async def read(self, ref: BalancerRef, no_older_than: float | None = None) -> Balancer:
+    async def read(self, ref: BalancerRef, no_older_than: float | None = None) -> Reading:
         """A new reading, or given an age, one that another waiter has just asked for."""
 
-        async def read() -> Balancer:
-            return self._keep(await self.provider.read(ref))
+        async def read() -> Reading:
+            as_of = now() - self.provider.read_lag
+            return Reading(self._keep(await self.provider.read(ref)), as_of)
 
         return await self._shared(ref.id, read, no_older_than)
+
+    async def read_fresh(self, ref: BalancerRef, no_older_than: float | None = None) -> Balancer:
+        """A reading that shows what any lbctl on this machine has just written."""
+        since, poll = now(), Poll(self.provider.read_lag)
+        while True:
+            balancer, as_of = await self.read(ref, no_older_than)
+            if as_of >= since or self.recent.show_in(balancer, since):
+                return balancer
+            await poll.pause()
 
     async def instance(self, id: str) -> Instance | None:
         found = await self._shared(("instance", id), lambda: self.provider.instance(id), 0)

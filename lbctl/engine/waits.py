@@ -1,19 +1,19 @@
 """Waiting for health, for a drain, and for a changed check to show its effect."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
 
-from lbctl.core.errors import CheckFailed, ProviderError, Uncertain
-from lbctl.core.floor import NOT_FAILING, Floors, headcount
+from lbctl.core.errors import Busy, CheckFailed, ProviderError, Uncertain
+from lbctl.core.floor import NOT_FAILING, Floor, Floors, headcount
 from lbctl.core.goal import Join, Leave, Recheck
-from lbctl.core.model import Balancer, BalancerRef, Endpoint, Health
+from lbctl.core.model import Balancer, BalancerRef, Check, Endpoint, Health, Pool
 from lbctl.core.text import count, format_duration
 from lbctl.engine.events import Say
-from lbctl.engine.site import Site, pool_in
-from lbctl.polling import Poll
+from lbctl.engine.site import Reading, Site, pool_in
+from lbctl.polling import Poll, now
 
 
-async def look(site: Site, ref: BalancerRef, poll: Poll) -> Balancer:
+async def look(site: Site, ref: BalancerRef, poll: Poll) -> Reading:
     """A reading shared with all who wait on a balancer. An outage lasts until the deadline."""
     while True:
         try:
@@ -26,28 +26,32 @@ async def until_healthy(
     site: Site, join: Join, at: Endpoint, *, is_new: bool, timeout: float, waiting: Say
 ) -> None:
     """An "up" counts once a check is known to have earned it, or it has outlasted the check."""
-    poll = Poll(timeout)
-    failed_once: set[str] = set()
+    poll, began = Poll(timeout), now()
+    failed_at: dict[str, float] = {}  # by check, when it was first seen to fail
     up_since: float | None = None
     while True:
-        pool = pool_in(await look(site, join.pool.balancer, poll), join.pool)
+        balancer, as_of = await look(site, join.pool.balancer, poll)
+        pool = pool_in(balancer, join.pool)
         member = pool.find(at, join.port)
-        if member is None and poll.waited >= site.provider.read_lag:
-            raise CheckFailed(
-                f"{join.name} vanished from {join.pool} before it was healthy.",
-                "Check that the instance still exists and that nothing else manages the pool.",
-            )
-        if member and pool.health(member) is Health.HEALTHY:
-            up_since = poll.waited if up_since is None else up_since
-            earned = is_new and not pool.optimistic
-            doubted = [c.window for c in pool.gates if not earned and c.name not in failed_once]
-            # The reading may be half an interval old.
-            if not doubted or poll.waited - poll.interval / 2 - up_since >= max(doubted):
+        if member is None:
+            if as_of >= began:
+                raise CheckFailed(
+                    f"{join.name} vanished from {join.pool} before it was healthy.",
+                    "Check that the instance still exists and that nothing else manages the pool.",
+                )
+        elif not member.checked:
+            return
+        elif pool.health(member) is Health.HEALTHY:
+            up_since = now() if up_since is None else up_since
+            # An "up" in a reading that may be older than the failure has not followed it.
+            proven_at = [failed_at.get(check.name, up_since + check.window) for check in pool.gates]
+            if (is_new and not pool.optimistic) or all(as_of >= moment for moment in proven_at):
                 return
-            waiting(f"health check: up, which must last {format_duration(max(doubted))}")
-        elif member:
+            waiting(f"health check: up, which must last {format_duration(pool.window)}")
+        else:
             up_since, verdict = None, pool.verdict(member)
-            failed_once |= {c for c, v in member.verdicts.items() if v.health is Health.UNHEALTHY}
+            failing = (c for c, v in member.verdicts.items() if v.health is Health.UNHEALTHY)
+            failed_at = dict.fromkeys(failing, now()) | failed_at
             if poll.expired or verdict.final:
                 raise _never_healthy(join, verdict.reason or verdict.health, poll)
             waiting(f"health check: {verdict.reason or verdict.health}")
@@ -66,9 +70,12 @@ async def until_idle(site: Site, leave: Leave, seconds: float, waiting: Say) -> 
     """Wait for a member to be idle or unlisted. Returns the connections open when time is up."""
     poll, connections = Poll(seconds), 0
     while True:
-        # Without a reading, the timer alone decides.
-        with suppress(ProviderError):
-            balancer = await site.read(leave.pool.balancer, no_older_than=poll.interval / 2)
+        try:
+            balancer, _ = await site.read(leave.pool.balancer, no_older_than=poll.interval / 2)
+        except ProviderError as error:
+            if not _is_passing(error):
+                raise
+        else:
             member = pool_in(balancer, leave.pool).current(leave.member)
             if member is None or member.connections == 0:
                 return 0
@@ -81,6 +88,11 @@ async def until_idle(site: Site, leave: Leave, seconds: float, waiting: Say) -> 
         await poll.pause()
 
 
+def _is_passing(error: ProviderError) -> bool:
+    """Whether a failed reading leaves the timer to decide, rather than ending the wait."""
+    return isinstance(error, Busy | Uncertain) or isinstance(error.__cause__, Busy)
+
+
 async def timer(seconds: float, waiting: Say) -> None:
     waiting(f"drain timer of {format_duration(seconds)}")
     await asyncio.sleep(seconds)
@@ -90,27 +102,53 @@ async def while_check_settles(
     site: Site, recheck: Recheck, floors: Floors, timeout: float, waiting: Say
 ) -> None:
     """Watch every pool that uses a changed check for one failure window."""
-    poll = Poll(timeout)
+    poll, began = Poll(timeout), now()
     while True:
-        balancer = await look(site, recheck.pool.balancer, poll)
-        check = pool_in(balancer, recheck.pool).check(recheck.name)
-        if check is None or not check.usable:
-            return
-        settled = poll.waited - poll.interval / 2 >= check.window
-        for pool in balancer.pools:
-            for name in (c.name for c in pool.gates if c.id == check.id):
-                floor = floors.get(pool.ref.key)
-                need = floor.attainable(name) if floor else 0
-                proven = headcount(pool, pool.members)[name]
-                failing = headcount(pool, pool.members, NOT_FAILING)[name] < need
-                if failing or (settled and poll.expired and proven < need):
-                    raise CheckFailed(
-                        f"With the new check, {pool.ref} had {count(proven, 'healthy member')}, "
-                        f"below its floor of {need}.",
-                        "Check that the members answer the new check before changing it.",
-                    )
-                settled = settled and proven >= need
+        balancer, as_of = await look(site, recheck.pool.balancer, poll)
+        settled = True
+        for pool, check, floor in _users(balancer, recheck, floors):
+            need, proven = floor.attainable(check.name), headcount(pool, pool.members)[check.name]
+            failing = headcount(pool, pool.members, NOT_FAILING)[check.name] < need
+            has_told = as_of >= began + check.window
+            if failing or (has_told and poll.expired and proven < need):
+                raise CheckFailed(
+                    f"With the new check, {pool.ref} had {count(proven, 'healthy member')}, "
+                    f"below its floor of {need}.",
+                    "Check that the members answer the new check before changing it.",
+                )
+            settled = settled and has_told and proven >= need
+            waiting(f"the new check's results, for {format_duration(check.window)}")
         if settled:
             return
-        waiting(f"the new check's results, for {format_duration(check.window)}")
         await poll.pause()
+
+
+async def until_recovered(
+    site: Site, recheck: Recheck, floors: Floors, timeout: float, waiting: Say
+) -> str | None:
+    """Wait for a restored check to pass as many members as before. Returns any shortfall."""
+    poll, began = Poll(timeout), now()
+    while True:
+        balancer, as_of = await look(site, recheck.pool.balancer, poll)
+        shortfalls = (
+            f"{pool.ref} has {count(healthy, 'healthy member')} of the {had} it had"
+            for pool, check, floor in _users(balancer, recheck, floors)
+            if (healthy := headcount(pool, pool.members)[check.name])
+            < (had := floor.had.get(check.name, 0))
+        )
+        shortfall = next(shortfalls, None)
+        if poll.expired or (as_of >= began and not shortfall):
+            return shortfall
+        waiting(f"the members to recover: {shortfall}" if shortfall else "the members to recover")
+        await poll.pause()
+
+
+def _users(
+    balancer: Balancer, recheck: Recheck, floors: Floors
+) -> Iterator[tuple[Pool, Check, Floor]]:
+    """The pools whose health a changed check decides."""
+    changed = pool_in(balancer, recheck.pool).check(recheck.name)
+    for pool in balancer.pools:
+        for check in pool.gates:
+            if changed and check.id == changed.id and (floor := floors.get(pool.ref.key)):
+                yield pool, check, floor

@@ -13,7 +13,6 @@ from lbctl.core.steps import Action, Step, raising, restoring
 from lbctl.engine import margins
 from lbctl.engine.brake import Brake
 from lbctl.engine.intents import Intent
-from lbctl.engine.recent import RecentWrites
 from lbctl.engine.site import Site, pool_in
 from lbctl.polling import Poll, together
 from lbctl.store.journal import Journal
@@ -44,7 +43,6 @@ class Writer:
         self._timeout = timeout
         self._queues: dict[tuple[str, Route], list[Intent]] = {}
         self._workers: set[asyncio.Task[None]] = set()
-        self._recent = RecentWrites(site.provider.read_lag)
 
     async def fulfil(self, intent: Intent) -> None:
         """Return once the pool has been read as the intent wants it."""
@@ -119,10 +117,8 @@ class Writer:
             raise delay
 
     async def _read(self, ref: BalancerRef, batch: list[Intent], shared: bool = False) -> Balancer:
-        """A settled reading that shows this run's own writes, with the batch's look-ups made."""
-        balancer = _settled(await self._site.read(ref, 0 if shared else None))
-        if not self._recent.show_in(balancer):
-            raise Busy(f"{ref.name} does not show an earlier write yet")
+        """A fresh and settled reading, with the batch's look-ups made."""
+        balancer = _settled(await self._site.read_fresh(ref, 0 if shared else None))
         if prepared := [intent for intent in batch if intent.prepare]:
             await together(map(_prepare, prepared))
             return self._site.directory.join(balancer)
@@ -156,20 +152,19 @@ class Writer:
         for intent in edits:
             if intent not in shown:
                 self._missed(intent, failure, refused)
+        self._site.recent.settle(edits.values(), shown.values())
         await self._put_back_if_needed(after, shown)
-        for intent in _open(shown):
-            self._recent.expect(intent, shown[intent])
         _finish(shown)
         if isinstance(failure, Busy | Uncertain) and _open(edits):
             raise failure
 
     async def _send(self, balancer: Balancer, edits: Edits) -> ProviderError | None:
         async with self._brake.in_flight():
+            self._site.recent.sending(edits.values())
             for intent, edit in edits.items():
                 self._journal.append(touch_of(intent.change, edit))
             self._journal.sync()
             for intent, edit in edits.items():
-                self._recent.forget(edit)
                 intent.sent.append(edit)
             try:
                 await self._site.provider.write(balancer, list(edits.values()))
@@ -185,7 +180,7 @@ class Writer:
         while True:
             conclusive = poll.waited >= lag
             try:
-                balancer = _settled(await self._site.read(ref))
+                balancer = _settled((await self._site.read(ref)).balancer)
             except (Busy, Uncertain) as delay:
                 _tell(edits, delay.message)
                 await poll.wait_out(delay)

@@ -1,7 +1,7 @@
 """resume and undo: what is left of a run, and the reverse of what it changed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -21,8 +21,9 @@ from lbctl.core.goal import (
 )
 from lbctl.core.goals.seats import Seats, departures
 from lbctl.core.history import CheckTouched, MemberTouched, Run, Touch
-from lbctl.core.model import Can, Health, Member
-from lbctl.core.steps import restoring
+from lbctl.core.model import Can, Health, Member, Power
+from lbctl.core.steps import is_same_server, restoring
+from lbctl.core.subjects import Subject
 from lbctl.core.text import command
 
 
@@ -33,20 +34,21 @@ def remainder(run: Run) -> Goal:
 
 
 def undo(run: Run, fleets: Fleets) -> Goal:
-    goal = reversal(run.touches, fleets)
-    lasting = (_lasting(c) for c in run.goal.changes if c.key in run.finished)
+    doomed = {change.instance for change in run.goal.changes if isinstance(change, Delete)}
+    goal = reversal(run.touches, fleets, doomed)
+    notes = (*goal.notes, *_lasting(run))
     return replace(
         goal,
         title=command("undo", run.id),
-        promise=f"Undid run {run.id}" + (", as far as it can be." if goal.notes else "."),
-        notes=(*goal.notes, *filter(None, lasting)),
+        promise=f"Undid run {run.id}" + (", as far as it can be." if notes else "."),
+        notes=notes,
         undoes=run.id,
     )
 
 
-def reversal(touches: Iterable[Touch], fleets: Fleets) -> Goal:
+def reversal(touches: Iterable[Touch], fleets: Fleets, doomed: Container[str] = ()) -> Goal:
     """The goal that gives all that was touched its first state again."""
-    reverse = _Reversal()
+    reverse = _Reversal(doomed)
     seats: dict[str, Seats] = {}
     for touch, weighed in _firsts(touches):
         fleet = fleets[touch.pool.context]
@@ -61,7 +63,8 @@ def reversal(touches: Iterable[Touch], fleets: Fleets) -> Goal:
 
 
 class _Reversal:
-    def __init__(self) -> None:
+    def __init__(self, doomed: Container[str]) -> None:
+        self._doomed = doomed  # the instances that the run set out to delete
         self.notes: list[str] = []
         self._returns: list[Join | Recheck] = []
         self._leaves: list[Leave] = []
@@ -75,17 +78,24 @@ class _Reversal:
                 name=before.name,
                 fields={field: before.fields[field] for field in touch.fields},
                 extra=dict(before.extra),
-                watched=False,
             )
         )
 
     def member(self, touch: MemberTouched, weighed: bool, seats: Seats) -> None:
         before, now = touch.before, seats.pool.find(touch.endpoint, touch.port)
+        if now and before and before.instance and not is_same_server(now, before):
+            if now.instance is None and now.state.rank < before.state.rank:
+                self._leaves.append(replace(seats.leave(now, stale=True), abrupt=True))
+            elif now.state.rank >= before.state.rank:
+                return
+            now = None
         if now and (before is None or now.state.rank > before.state.rank):
             leave = seats.leave(now, before.state if before else None)
             served = now.state.in_rotation and seats.pool.health(now) is not Health.UNHEALTHY
-            self._leaves.append(replace(leave, abrupt=not served))
+            self._leaves.append(replace(leave, abrupt=not (served or leave.owed)))
         if before is None:
+            # An interrupted undo may have removed it, and not waited out its drain.
+            self._leaves += seats.owed_by(Subject("", None, touch.endpoint, touch.port))
             return
         reweigh = weighed and bool(before.weight)
         if now and now.state.rank >= before.state.rank and not reweigh:
@@ -106,11 +116,14 @@ class _Reversal:
             if join.gated and directory.owner(before.endpoint) is None:
                 return join
             why = "no instance of its own answers there"
-        elif instance := directory.get(before.instance.id):
+        elif instance := directory.successor(before.instance.id, before.instance.name):
             same = [e for e in instance.endpoints if e.network == join.endpoint.network]
-            if endpoint := min(same, key=lambda e: e.key != join.endpoint.key, default=None):
+            if instance.id in self._doomed and instance.power is not Power.RUNNING:
+                why = "it was shut down to be deleted"
+            elif endpoint := min(same, key=lambda e: e.key != join.endpoint.key, default=None):
                 return replace(join, endpoint=endpoint, instance=instance.id)
-            why = "it has no address on that network now"
+            else:
+                why = "it has no address on that network now"
         else:
             why = "it was deleted"
         self._short_handed.add(join.pool.key)
@@ -168,12 +181,16 @@ def _remaining(stages: Sequence[Stage], run: Run) -> tuple[Stage, ...]:
     return staged(*([resumed(c) for c in stage if not is_spent(c)] for stage in stages[start:]))
 
 
-def _lasting(change: Change) -> str | None:
-    match change:
-        case Create():
-            return f"{change.name} was created by that run, and is kept."
-        case Delete():
-            return f"{change.name} was deleted, and cannot come back."
-        case Command():
-            return f"What the command did to {change.name} is not undone."
-    return None
+def _lasting(run: Run) -> Iterator[str]:
+    """What a run did, or may have begun, that no undo reverses."""
+    for change in run.goal.changes:
+        is_done = change.key in run.finished
+        match change:
+            case Create() if is_done:
+                yield f"{change.name} was created by that run, and is kept."
+            case Create():
+                yield f"{change.name} may have been created by that run, and is kept if so."
+            case Delete() if is_done:
+                yield f"{change.name} was deleted, and cannot come back."
+            case Command() if is_done:
+                yield f"What the command did to {change.name} is not undone."

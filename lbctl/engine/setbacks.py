@@ -1,0 +1,42 @@
+"""What a failure means for its track: what is taken back, and how the run ends."""
+
+from collections.abc import Sequence
+
+from lbctl.core.goal import Change, Command, Create, Join, Recheck, Track
+from lbctl.core.history import Ending, Touch
+
+
+class Setback:
+    """`track` is as first planned, and `touches` are those of every attempt at the run."""
+
+    def __init__(self, track: Track, failed: Sequence[Change], touches: Sequence[Touch]) -> None:
+        self._track = track
+        self._failed = failed
+        self._touched = {touch.change for touch in touches}
+        self._unwanted = set() if self._has_gone_past_the_failure() else self._failed_together()
+        self.to_revert = [touch for touch in touches if touch.change in self._unwanted]
+
+    @property
+    def ending(self) -> Ending:
+        """Once `to_revert` is reverted. A run is worth resuming unless it left a clean state."""
+        changes = list(self._track.changes)
+        wrote = any(c.key in self._touched and c.key not in self._unwanted for c in changes)
+        stuck = any(change.key not in self._unwanted for change in self._failed)
+        rolls = any(isinstance(change, Command) for change in changes)
+        if (wrote and (stuck or rolls)) or any(isinstance(c, Create) for c in self._failed):
+            return Ending.STOPPED
+        return Ending.ROLLED_BACK if self.to_revert else Ending.FAILED
+
+    def _failed_together(self) -> set[str]:
+        """A failed join or check is taken back, and a failed replacement from all of its pools."""
+        track, failed = self._track, self._failed
+        names = {change.name for change in failed if isinstance(change, Join) and track.replacement}
+        siblings = (c for c in track.changes if isinstance(c, Join) and c.name in names)
+        return {change.key for change in (*failed, *siblings) if isinstance(change, Join | Recheck)}
+
+    def _has_gone_past_the_failure(self) -> bool:
+        """On resuming, a newcomer may fail when the member it replaces has already gone."""
+        failed = {change.key for change in self._failed}
+        stages = [{change.key for change in stage} for stage in self._track.stages]
+        last = max((n for n, stage in enumerate(stages) if stage & failed), default=len(stages))
+        return any(stage & self._touched for stage in stages[last + 1 :])
