@@ -125,3 +125,11 @@ def test_cloning_is_refused_before_any_call_where_the_provider_cannot(lbctl, wei
         result = lbctl("replace-instance", "web-1", *form, "--rebind", "-y").expect(4)
         assert "OLD NEW --rebind" in result.text
     assert not weighted_shop.cloud.calls
+
+
+def test_a_failing_machine_that_is_no_instance_still_gets_its_drain_time(lbctl, shop):
+    shop.cloud.add_member(shop.pool, "10.0.0.200", settled=True)
+
+    result = lbctl("detach", shop.label, "10.0.0.200", "-y", "--json").expect(0)
+
+    assert result.actions == ["detach", "wait-drained"]

@@ -77,13 +77,13 @@ class Seats:
     def leave(self, member: Member, until: State | None = None, *, stale: bool = False) -> Leave:
         """`stale` says that the member's address is known to have lost its instance."""
         stopped = bool(member.instance and member.instance.power is Power.STOPPED)
-        health = self.pool.health(member)
-        dead = health is Health.UNHEALTHY or (stale and health is Health.UNKNOWN)
+        # Failing its check is not enough: a server may do so on purpose, to finish its requests.
+        abandoned = stale and not member.instance and self.pool.health(member) is not Health.HEALTHY
         return Leave(
             pool=self.pool.ref,
             member=member,
             until=until,
-            abrupt=stopped or (member.instance is None and dead),
+            abrupt=stopped or abandoned,
             owed=member.id in self._owed,
         )
 
