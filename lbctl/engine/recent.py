@@ -16,7 +16,7 @@ from lbctl.core.errors import Refused
 from lbctl.core.model import Balancer, CheckValue, Endpoint, Pool, PoolRef, State
 from lbctl.core.provider import Add, Edit, Remove, SetCheck
 from lbctl.polling import now
-from lbctl.store.files import file_stem, state_folder, storing, write_atomically
+from lbctl.store.files import file_stem, state_folder, storing
 from lbctl.store.paths import state_dir
 
 FOLDER = "recent"
@@ -125,8 +125,11 @@ def _trace(edit: Edit, at: float) -> Trace:
 
 def _save(pool: PoolRef, traces: list[Trace]) -> None:
     with storing("a note of the write", state_dir()):
-        state_folder(FOLDER)
-        write_atomically(_path(pool), msgspec.json.encode(traces))
+        # Not synced to disk, since it is worth nothing after a power cut.
+        draft = state_folder(FOLDER) / _path(pool).with_suffix(".new").name
+        draft.touch(mode=0o600)
+        draft.write_bytes(msgspec.json.encode(traces))
+        draft.replace(_path(pool))
 
 
 def _path(pool: PoolRef) -> Path:

@@ -1,0 +1,122 @@
+"""A command as the simulation knows it: its words, what it may touch, and what it promises."""
+
+from dataclasses import dataclass, field
+
+import tomli_w
+
+DRAIN, TIMEOUT = 4, 30
+
+
+@dataclass(frozen=True)
+class Order:
+    verb: str
+    pool: int
+    names: tuple[str, ...]
+    option: str | int | None = None
+    floor: int | None = None
+
+    def words(self, world, home):
+        label, names, option = world.pools[self.pool].label, self.names, self.option
+        delete = ["--delete-old"] * (option == "delete")
+        match self.verb:
+            case "attach":
+                words = ["attach", label, *names, *[f"--weight={option}"] * bool(option)]
+            case "detach" | "drain" | "undrain":
+                words = [self.verb, "--everywhere" if option else label, *names]
+            case "replace" | "rebind":
+                words = ["replace-instance", *names, "--rebind", *delete]
+            case "clone":
+                words = ["replace-instance", names[0], "--clone", "--rebind", *delete]
+            case "health-check":
+                check = world.check_name(world.pools[self.pool])
+                words = ["health-check", label, f"--path={option}", *check]
+            case "roll":
+                words = ["roll", label, "--", "true", option, "{name}"]
+            case "apply":
+                entry = {"pool": label, "members": list(names)}
+                (home / "lbctl.toml").write_text(tomli_w.dumps({"version": 1, "pools": [entry]}))
+                words = ["apply", str(home / "lbctl.toml")]
+        floor = [f"--min-healthy={self.floor}"] * (self.floor is not None)
+        return [words[0], "--yes", f"--drain={DRAIN}", f"--timeout={TIMEOUT}", *floor, *words[1:]]
+
+    def reaches(self, world):
+        is_global = self.verb in ("replace", "clone", "rebind", "roll")
+        return world.pools if is_global or self.option == "everywhere" else [world.pools[self.pool]]
+
+    @property
+    def is_replacement(self):
+        return self.verb in ("replace", "clone")
+
+    def may_raise(self, name):
+        if self.is_replacement:
+            return name == self.names[1]
+        return self.verb == "roll" or (self.verb not in ("detach", "drain") and name in self.names)
+
+    def may_lower(self, name):
+        if self.is_replacement:
+            return name == self.names[0]
+        if self.verb == "apply":
+            return name not in self.names
+        return self.verb == "roll" or (
+            self.verb not in ("attach", "undrain") and name in self.names
+        )
+
+
+@dataclass(eq=False)
+class Job:
+    """One order, over all the processes that it takes: the first, and each resumption."""
+
+    order: Order
+    first: dict  # the truth at its start: by pool, each server's state and weight
+    floor: int | None  # as last given
+    old: object  # the server that the order's first name meant then
+    run: str | None = None
+    leader: object = None  # the process that began the run
+    undone: "Job | None" = None  # the job that this one takes back
+    touched: set = field(default_factory=set)  # (pool, name or address), and checks
+    proven: set = field(default_factory=set)  # (pool, server) that it was told had passed
+    created: list = field(default_factory=list)
+    restarted: list = field(default_factory=list)  # names
+
+
+def unmet(job, world, excused=()):
+    """What exit 0 from a job would have promised falsely, of all but the excused servers."""
+    order = job.order
+    for pool in order.reaches(world):
+        now = world.standing(pool)
+        for name, wanted in _promised(order, job.first[pool], now).items():
+            if name not in excused and (state := now.get(name, (None,))[0]) not in wanted:
+                yield f"{name} is {state or 'absent'} in {pool.label}"
+        for name in order.names if order.verb == "attach" and order.option else ():
+            if name not in excused and name in now and now[name][1] != order.option:
+                yield f"{name} has weight {now[name][1]} in {pool.label}"
+    if order.verb == "health-check" and world.pools[order.pool].checks[0].path != order.option:
+        yield "the check has another path"
+    if order.option == "delete" and world.server(order.names[0]) and order.names[0] not in excused:
+        yield f"{order.names[0]} still exists"
+
+
+def _promised(order, first, now):
+    """The states that each server may be in."""
+    active, absent, resting = ("active",), (None,), ("draining", "disabled", None)
+    match order.verb:
+        case "attach":
+            return dict.fromkeys(order.names, active)
+        case "undrain" | "rebind":
+            wanted = active if order.verb == "undrain" else ("active", "draining")
+            return {name: wanted for name in order.names if name in first}
+        case "detach":
+            return dict.fromkeys(order.names, absent)
+        case "drain":
+            return dict.fromkeys(order.names, resting)
+        case "replace" | "clone" if order.names[0] in first:
+            was_active = first[order.names[0]][0] == "active"
+            return {
+                order.names[0]: absent,
+                order.names[1]: active if was_active else resting + active,
+            }
+        case "roll":
+            return {name: (state,) for name, (state, _) in first.items()}
+        case "apply":
+            return dict.fromkeys(now, absent) | dict.fromkeys(order.names, ("active", "draining"))
+    return {}

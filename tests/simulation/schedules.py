@@ -1,0 +1,206 @@
+"""What Hypothesis generates: a fleet, the commands run on it, and all that goes wrong."""
+
+from dataclasses import dataclass
+from functools import cache
+from unittest import mock
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
+
+from tests.simulation.orders import Order
+
+BATCH = 20  # consecutive seeds that one run of Hypothesis generates
+
+KINDS = ("scaleway", "linode", "ibm-weighted", "ibm-round-robin")
+KINDS += ("azure-ip", "azure-nic", "aws-instance", "aws-ip")
+CLONING = ("scaleway", "linode")
+DRAINING = ("linode", "ibm-weighted", "azure-ip")
+WEIGHING = ("linode", "ibm-weighted")
+SPARES = ("new-1", "new-2")
+
+API_FAULTS = ("lost-reply", "no-effect", "busy", "throttled", "server-error", "late-error")
+READ_FAULTS = ("throttled", "server-error", "lost-reply")
+EVENTS = ("unhealthy", "readdressed", "address-reused", "deleted")
+EVENTS += ("other-removes", "other-adds", "other-drains")
+
+
+@dataclass(frozen=True)
+class Fleet:
+    kind: str
+    pools: tuple[tuple[str, ...], ...]  # the members of each
+    one_balancer: bool
+    two_checks: bool  # on IBM
+    sick: str | None  # a server whose service is down at first
+    booting: float  # until the spare servers answer
+    drained: str | None  # a member of the first pool
+    latency: float
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Some seconds after lbctl has sent so many writes."""
+
+    writes: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    on_writes: bool
+    at: Moment
+    times: int
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str
+    server: str
+    at: Moment
+
+
+@dataclass(frozen=True)
+class Schedule:
+    fleet: Fleet
+    orders: tuple[Order, ...]  # one after the other
+    rival: tuple[Order, Moment] | None = None  # a second lbctl on the same machine
+    stops: tuple[tuple[str, Moment], ...] = ()  # "crash" or "interrupt"
+    undo: bool = False  # take the last order back, rather than see it through
+    faults: tuple[Fault, ...] = ()
+    events: tuple[Event, ...] = ()
+    stale: float = 0  # the share of reads that may be answered from the recent past
+    dice: int = 0  # seeds the choices too fine to draw: which reads, and how stale
+
+
+def one_of(*values):
+    return st.sampled_from(values)
+
+
+moments = st.builds(Moment, one_of(1, 0, 2, 1, 3, 2, 4), one_of(0, 0, 0.7, 1.5, 4, 9))
+faults = st.one_of(
+    st.builds(Fault, one_of(*API_FAULTS), st.just(True), moments, one_of(1, 1, 2, 5)),
+    st.builds(Fault, one_of(*API_FAULTS), st.just(True), moments, st.just(1)),
+    st.builds(Fault, one_of(*READ_FAULTS), st.just(False), moments, one_of(1, 3, 14)),
+)
+
+
+@st.composite
+def fleets(draw):
+    kind = draw(one_of(*KINDS, *CLONING, "ibm-weighted"))
+    members = tuple(f"web-{n + 1}" for n in range(draw(one_of(3, 2, 2, 4, 1))))
+    second = draw(one_of((), (), members[:2], members[::-1][:2]))
+    return Fleet(
+        kind=kind,
+        pools=(members, second) if second else (members,),
+        one_balancer=draw(st.booleans()),
+        two_checks=draw(one_of(False, False, True)),
+        sick=draw(one_of(None, None, None, None, SPARES[0], members[0], members[-1])),
+        booting=draw(one_of(0, 0, 8)),
+        drained=draw(one_of(None, None, members[-1])) if kind in DRAINING else None,
+        latency=draw(one_of(0.6, 0.9, 0.9, 0.3)),
+    )
+
+
+@st.composite
+def orders(draw, fleet, verbs):
+    verb = draw(one_of(*(verb for verb in verbs if _suits(verb, fleet))))
+    pool = draw(one_of(0, 0, len(fleet.pools) - 1))
+    member, other = (draw(st.sampled_from(fleet.pools[pool])) for _ in range(2))
+    spare = draw(st.sampled_from(SPARES))
+    names = {
+        "attach": ((spare,), SPARES, (member,), (member, spare)),
+        "undrain": ((fleet.drained or member,), (member,)),
+        "replace": ((member, spare), (member, spare), (member, spare), (member, other)),
+        "apply": ((member, spare), (*fleet.pools[pool][1:], spare), SPARES, (member, other)),
+        "roll": (fleet.pools[pool],),
+        "health-check": ((),),
+        "clone": ((member, f"{member}-r2"),),
+        "rebind": ((member,),),
+    }.get(verb, ((member,), (member,), (member, other)))
+    options = {
+        "attach": (None, 7) if fleet.kind in WEIGHING else (None,),
+        "detach": (None, "everywhere"),
+        "drain": (None, "everywhere"),
+        "undrain": (None, "everywhere"),
+        "replace": (None, "delete") if fleet.kind in CLONING else (None,),
+        "clone": ("delete", None),
+        "rebind": ("recreate", "readdress"),
+        "roll": ("reboot", "readdress", "recreate"),
+        "health-check": ("/ready", "/missing"),
+    }.get(verb, (None,))
+    chosen = tuple(dict.fromkeys(draw(st.sampled_from(names))))
+    if verb == "replace" and len(chosen) == 1:
+        chosen += (spare,)
+    floor = draw(one_of(None, None, None, 1, 2))
+    return Order(verb, pool, chosen, draw(st.sampled_from(options)), floor)
+
+
+SIMPLE = ("detach", "attach", "drain", "undrain", "replace", "detach")
+EXITS = ("detach", "drain")
+ALL = ("replace", *SIMPLE, "clone", "clone", "clone", "rebind", "health-check", "roll", "apply")
+
+
+def _suits(verb, fleet):
+    if verb in ("drain", "undrain"):
+        return fleet.kind in DRAINING
+    if verb == "roll":
+        return len(fleet.pools[0]) in (2, 3)
+    return verb != "clone" or fleet.kind in CLONING
+
+
+@st.composite
+def schedules(draw):
+    fleet = draw(fleets())
+    servers = one_of(*fleet.pools[0], *SPARES, SPARES[0])
+    before = (draw(orders(fleet, SIMPLE)),) if draw(one_of(0, 0, 0, 0, 1)) else ()
+    # Two runs contend most when each takes a member out, or when both do the same.
+    contest = draw(one_of(None, None, None, None, None, None, "any", "exits", "same"))
+    order = draw(orders(fleet, {"exits": EXITS, "same": SIMPLE}.get(contest, ALL)))
+    rival = None
+    if contest == "same":
+        rival = order, Moment(0, draw(one_of(0, 0.2, 2)))
+    elif contest:
+        early = st.builds(Moment, one_of(0, 0, 0, 1, 2, 3), one_of(0, 0, 0.5, 2))
+        rival = draw(orders(fleet, EXITS if contest == "exits" else SIMPLE)), draw(early)
+
+    def some(strategy, *counts):
+        return tuple(draw(strategy) for _ in range(draw(one_of(*counts))))
+
+    return Schedule(
+        fleet=fleet,
+        orders=(*before, order),
+        rival=rival,
+        stops=some(st.tuples(one_of("crash", "crash", "interrupt"), moments), 0, 1, 1, 0, 2),
+        undo=draw(one_of(False, False, False, False, True)),
+        faults=some(faults, 1, 0, 1, 2, 3),
+        events=some(st.builds(Event, one_of(*EVENTS), servers, moments), 0, 1, 0, 1, 2),
+        stale=draw(one_of(0, 0.5, 0.9)),
+        dice=draw(one_of(*range(64))),
+    )
+
+
+def schedule_for(seed):
+    return _batch(seed // BATCH)[seed % BATCH]
+
+
+@cache
+def _batch(number):
+    drawn = []
+
+    @hypothesis.seed(number)
+    @hypothesis.settings(
+        max_examples=BATCH + 1,
+        database=None,
+        deadline=None,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(schedules())
+    def collect(schedule):
+        drawn.append(schedule)
+
+    # Hypothesis also draws on the literals in lbctl's source, so a mend would change the seeds.
+    with mock.patch.object(providers, "_get_local_constants", providers.Constants):
+        collect()
+    return drawn[1:]  # the first is always the simplest

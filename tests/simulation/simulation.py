@@ -1,0 +1,176 @@
+"""One schedule from start to end: the storm, and then the calm in which lbctl must converge."""
+
+import os
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from tests.simulation.faults import Faults
+from tests.simulation.judge import Judge
+from tests.simulation.machine import Machine
+from tests.simulation.orders import Job, unmet
+from tests.simulation.world import World
+
+MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+SETTLE_TIME = 20  # for every check to notice that the faults are over
+
+
+def simulate(schedule):
+    with tempfile.TemporaryDirectory(prefix="lbctl-", dir=MEMORY) as home:
+        simulation = Simulation(schedule, Path(home))
+        with simulation.machine.switched_on():
+            simulation.play()
+    return simulation
+
+
+def _visible(standing):
+    """IBM's API shows no weight for a drained member, so none can be restored."""
+    return {
+        pool: {name: seat if seat[0] == "active" else seat[0] for name, seat in seats.items()}
+        for pool, seats in standing.items()
+    }
+
+
+class Simulation:
+    def __init__(self, schedule, home):
+        self.schedule = schedule
+        self.world = World(schedule.fleet, schedule.dice)
+        self.judge = Judge(self.world)
+        self.machine = Machine(self.world, home)
+        self.world.cloud.interceptors.append(self.judge)
+        self._operator = self.world.clock.current
+        self._jobs = []
+
+    def play(self):
+        schedule, world = self.schedule, self.world
+        self._prepare(schedule.orders[-1])
+        faults = self._brew()
+        for order in schedule.orders:
+            job = self._job(order)
+            process = self._run(job, order.words(world, self.machine.home))
+            if not (schedule.undo and order is schedule.orders[-1]):
+                process = self._see_through(job, process)
+        if schedule.undo and job.run:
+            job = self._undoing(job)
+            process = self._see_through(job, self._run(job, ["undo", "--yes", job.undone.run]))
+        world.clock.join()
+        world.clock.sleep(world.latency)  # a dead process's last write may still land
+        world.calm()
+        world.cloud.interceptors.remove(faults)
+        world.clock.sleep(SETTLE_TIME)
+        self._converge(job, process)
+
+    def _prepare(self, order):
+        """A rebind needs a server that lbctl remembers, and that has since been replaced."""
+        if order.verb == "rebind":
+            self._run(self._job(order), ["list"], promises=False)
+            self.world.renew(order.option, order.names[0])
+
+    def _brew(self):
+        schedule, world = self.schedule, self.world
+        world.cloud.interceptors.append(faults := Faults(world, schedule))
+        for event in schedule.events:
+            world.at(event.at, partial(world.happen, event))
+        for how, moment in schedule.stops:
+            world.at(moment, partial(self._stop, how))
+        if schedule.rival:
+            world.at(schedule.rival[1], partial(world.clock.spawn, self._rival))
+        return faults
+
+    def _stop(self, how):
+        if process := self.machine.running.get(self._operator):
+            self.world.strike(how, process.name)
+            process.kill() if how == "crash" else process.interrupt()
+
+    def _rival(self):
+        order = self.schedule.rival[0]
+        self.world.strike("second-lbctl")
+        self.world.disturbed.update(order.names)
+        self._run(self._job(order), order.words(self.world, self.machine.home), promises=False)
+
+    def _job(self, order):
+        old = self.world.server(order.names[0]) if order.names else None
+        self._jobs.append(Job(order, self._standing(), order.floor, old))
+        return self._jobs[-1]
+
+    def _undoing(self, job):
+        return replace(job, undone=job, run=None, floor=None)
+
+    def _standing(self):
+        return {pool: self.world.standing(pool) for pool in self.world.pools}
+
+    def _run(self, job, words, promises=True):
+        process = self.machine.run(job, words)
+        for fault in process.faults:
+            self.judge.charge("bug", fault)
+        if promises and process.code == 0 and not job.undone:
+            for lie in unmet(job, self.world, self.world.disturbed):
+                self.judge.charge("promise", f"{job.order.verb} exited 0, but {lie}")
+            for name in job.order.names:
+                self.judge.require_drained(job, name, "it exited 0")
+        return process
+
+    def _see_through(self, job, process):
+        while process.code in (None, 130) and self.machine.unfinished(job) and not process.faults:
+            process = self._run(job, ["resume", "--yes", job.run])
+        return process
+
+    def _converge(self, job, process):
+        """With the faults over and the floor waived, `resume` or a repeat must finish the job."""
+        world = self.world
+        if self.judge.violations:
+            return
+        if job.undone:
+            self._converge_back(job)
+            return
+        order, job.floor = replace(job.order, floor=0), 0
+        if self.machine.unfinished(job):
+            process = self._run(job, ["resume", "--yes", "--min-healthy=0", job.run])
+            if process.code and not world.disturbed and self._is_possible(order, job):
+                self.judge.charge("converge", f"resume exited {process.code}")
+        if process.code == 0 and not any(unmet(job, world)):
+            return
+        if order.verb == "clone" and job.created:
+            order = replace(order, verb="replace")
+        if not self._is_possible(order, job):
+            return
+        again = self._job(order)
+        again.touched = job.touched
+        process = self._run(again, order.words(world, self.machine.home), promises=False)
+        if process.code != 0:
+            self.judge.charge("converge", f"the repeated {order.verb} exited {process.code}")
+        for lie in unmet(again if world.disturbed else job, world):
+            self.judge.charge("converge", f"after the repeated {order.verb}, {lie}")
+
+    def _converge_back(self, job):
+        world, order, job.floor = self.world, job.order, 0
+        process = self._run(job, ["undo", "--yes", "--min-healthy=0", job.undone.run])
+        is_gone = job.old and not (job.old.running and world.server(job.old.name) is job.old)
+        lasting = is_gone or order.verb in ("rebind", "roll")
+        if world.disturbed or lasting:
+            return
+        if process.code != 0:
+            self.judge.charge("converge", f"undo exited {process.code}")
+        elif (now := _visible(self._standing())) != _visible(job.first):
+            self.judge.charge("converge", f"undo left {list(now.values())}")
+        elif any(check.path != "/health" for pool in world.pools for check in pool.checks):
+            self.judge.charge("converge", "undo left the new check")
+
+    def _is_possible(self, order, job):
+        """Whether the account still has all that the order names."""
+        world = self.world
+        needed = order.names[:1] if order.verb == "clone" else order.names
+        members = {name for pool in order.reaches(world) for name in world.standing(pool)}
+        if not all(map(world.server, needed)):
+            return False
+        match order.verb:
+            case "drain" | "undrain":
+                return members.issuperset(needed)
+            case "replace" | "clone":
+                return order.names[0] in members
+            case "rebind":
+                return not world.disturbed and len(self.schedule.orders) == 1
+            case "roll":
+                return bool(members) and not world.disturbed
+        return order.option != "/missing"

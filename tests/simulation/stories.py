@@ -1,0 +1,29 @@
+"""Short ways to write a schedule by hand."""
+
+from tests.simulation.orders import Order
+from tests.simulation.schedules import Fleet, Moment, Schedule
+from tests.simulation.simulation import simulate
+
+REPLACE = Order("replace", 0, ("web-1", "new-1"))
+CLONE = Order("clone", 0, ("web-1", "web-1-r2"), "delete")
+
+
+def detach(name, **options):
+    return Order("detach", 0, (name,), **options)
+
+
+def crash(writes, seconds=0):
+    return ("crash", Moment(writes, seconds))
+
+
+def play(kind, *orders, members=2, pools=1, sick=None, **rest):
+    names = tuple(f"web-{number + 1}" for number in range(members))
+    fleet = Fleet(kind, (names,) * pools, False, False, sick, 0, None, latency=0.3)
+    return simulate(Schedule(fleet, orders, **rest))
+
+
+def rules_broken(kind, *orders, **rest):
+    """Over several throws of the dice, where reads may be stale."""
+    throws = range(6 if rest.get("stale") else 1)
+    played = (play(kind, *orders, dice=dice, **rest) for dice in throws)
+    return {rule for simulation in played for rule, _ in simulation.judge.violations}

@@ -1,0 +1,26 @@
+"""The quick seeded set. `python -m tests.simulation` runs many more."""
+
+import re
+
+import pytest
+
+from tests.simulation.schedules import schedule_for
+from tests.simulation.simulation import simulate
+
+SEEDS = range(240)
+
+
+@pytest.mark.parametrize("first", SEEDS[::20])
+def test_no_schedule_breaks_a_rule(first):
+    for seed in range(first, first + 20):
+        violations = simulate(schedule_for(seed)).judge.violations
+        assert not violations, f"Replay it with: python -m tests.simulation --seed {seed}"
+
+
+def test_a_schedule_replays_alike():
+    schedule = next(s for s in map(schedule_for, SEEDS) if s.rival and s.stops and s.stale)
+
+    def story():
+        return re.sub(r"/lbctl-\w+", "", "\n".join(simulate(schedule).world.lines))
+
+    assert story() == story()

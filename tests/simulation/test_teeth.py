@@ -1,0 +1,106 @@
+"""With a safeguard taken out of lbctl, the judge must object. With it in place, it must not."""
+
+import asyncio
+from contextlib import nullcontext
+
+import pytest
+
+from lbctl.core.floor import Floor
+from lbctl.engine import instances, waits
+from lbctl.engine.recent import RecentWrites
+from lbctl.store.locks import Locks
+from tests.simulation.orders import Order
+from tests.simulation.schedules import KINDS, Fault, Moment, schedule_for
+from tests.simulation.simulation import simulate
+from tests.simulation.stories import CLONE, REPLACE, crash, detach, rules_broken
+
+AT_ONCE = Moment(0, 0)
+
+
+async def nothing(*_, **__):
+    await asyncio.sleep(0)
+
+
+SAFEGUARDS = {
+    "floor": (Floor, "breach", lambda *_: None),
+    "lock": (Locks, "hold", lambda *_: nullcontext()),
+    "health gate": (waits, "until_healthy", nothing),
+    "drain timer": (waits, "timer", nothing),
+    "recent writes": (RecentWrites, "show_in", lambda *_: True),
+    "last look": (instances, "require_dispensable", nothing),
+}
+
+
+@pytest.fixture
+def without(monkeypatch):
+    def compare(safeguard, kind, *orders, **schedule):
+        assert not rules_broken(kind, *orders, **schedule)
+        monkeypatch.setattr(*SAFEGUARDS[safeguard])
+        return rules_broken(kind, *orders, **schedule)
+
+    return compare
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_without_the_floor_check_a_pool_is_emptied(without, kind):
+    assert "floor" in without("floor", kind, detach("web-1"), detach("web-2"))
+
+
+@pytest.mark.parametrize("kind", ["scaleway", "linode", "aws-ip"])
+def test_without_the_lock_or_its_notes_two_runs_spend_one_margin(without, monkeypatch, kind):
+    monkeypatch.setattr(*SAFEGUARDS["recent writes"])  # which alone would catch this race
+    assert "floor" in without("lock", kind, detach("web-1"), rival=(detach("web-2"), AT_ONCE))
+
+
+@pytest.mark.parametrize("kind", ["scaleway", "linode"])
+def test_without_the_lock_two_runs_add_the_same_member(without, kind):
+    attach = Order("attach", 0, ("new-1",))
+    assert "duplicate" in without("lock", kind, attach, rival=(attach, AT_ONCE))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_without_the_health_gate_a_sick_server_replaces_a_sound_one(without, kind):
+    assert "gate" in without("health gate", kind, REPLACE, sick="new-1")
+
+
+def test_without_the_drain_timer_requests_are_cut_off(without):
+    assert "drain" in without("drain timer", "linode", detach("web-1"))
+
+
+def test_without_notes_of_recent_writes_a_stale_read_hides_another_runs(without):
+    orders = detach("web-1"), (detach("web-2"), AT_ONCE)
+    assert "floor" in without("recent writes", "linode", orders[0], rival=orders[1], stale=0.9)
+
+
+def test_without_the_last_look_a_member_is_deleted(without):
+    back_in = Order("attach", 0, ("web-1",)), Moment(2, 1)
+    order = Order("replace", 0, ("web-1", "new-1"), "delete")
+    assert "delete" in without("last look", "scaleway", order, rival=back_in)
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [{"faults": (Fault("lost-reply", True, AT_ONCE, 1),)}, {"stops": (crash(1, 0.4),)}],
+    ids=["lost reply", "crash"],
+)
+def test_a_cloner_that_does_not_look_first_creates_two_servers(monkeypatch, trouble):
+    assert not rules_broken("scaleway", CLONE, **trouble)
+    monkeypatch.setattr("lbctl.providers.scaleway.cloning.Cloning._created", nothing)
+    assert "create" in rules_broken("scaleway", CLONE, **trouble)
+
+
+MIGHT_SHOW = {  # only to save time
+    "floor": lambda s: s.orders[-1].verb == "detach",
+    "lock": lambda s: s.rival and s.rival[0] == s.orders[-1] and "new-1" in s.rival[0].names,
+    "health gate": lambda s: s.orders[-1].is_replacement,
+}
+
+
+@pytest.mark.parametrize(
+    ("safeguard", "rules"),
+    [("floor", {"floor"}), ("lock", {"floor", "duplicate"}), ("health gate", {"gate"})],
+)
+def test_the_generated_schedules_find_a_missing_safeguard_too(monkeypatch, safeguard, rules):
+    monkeypatch.setattr(*SAFEGUARDS[safeguard])
+    schedules = filter(MIGHT_SHOW[safeguard], map(schedule_for, range(1000)))
+    assert any(rule in rules for s in schedules for rule, _ in simulate(s).judge.violations)
