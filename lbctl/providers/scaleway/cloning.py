@@ -21,6 +21,7 @@ class Cloning:
         self._api = api
         self._fleet = fleet
         self._not_before: dict[str, float] = {}  # by token
+        self._made: dict[str, str] = {}  # servers' ids, likewise
 
     async def review(self, order: CloneOrder, user_data: bytes | None) -> list[str]:
         if not order.name.strip() or not order.name.isprintable():
@@ -51,6 +52,7 @@ class Cloning:
 
     async def advance(self, order: CloneOrder, user_data: bytes | None) -> Instance:
         server = await self._created(order) or await self._create(order)
+        self._made[order.token] = server.id
         if server.state == "stopped":
             await self._prepare_and_start(server, await self._source(order), user_data)
             raise Busy(f"{server.name} is starting.")
@@ -80,6 +82,8 @@ class Cloning:
         return marked[0] if marked else None
 
     async def _create(self, order: CloneOrder) -> wire.Server:
+        if id := self._made.get(order.token):
+            raise Busy(f"Scaleway has created {order.name} ({id}), but does not list it now.")
         if (wait := self._not_before.setdefault(order.token, now() + SETTLE_TIME) - now()) > 1e-3:
             raise Busy(f"Making sure that {order.name} does not exist yet.", retry_after=wait)
         source = await self._source(order)
