@@ -82,8 +82,8 @@ class Stopwatch:
             self._cut = call.at
         return response
 
-    def has_drained(self, seconds=DRAIN):
-        return (self._cut or self._shop.cloud.clock()) - self._out >= seconds - 0.001
+    def has_drained(self):
+        return (self._cut or self._shop.cloud.clock()) - self._out >= DRAIN - 0.001
 
 
 class Job(socketserver.TCPServer):

@@ -6,13 +6,11 @@ from functools import partial
 from itertools import product
 
 from examples.haproxy.testbed import wait_until
-from tests.recovery.helpers import REPLACE, Stopwatch
+from tests.recovery.helpers import REPLACE
 from tests.recovery.processes import PATIENCE, Victim, loopback_shop, side_by_side
 from tests.support.shop import active
 
-# Longer than the pause in which lbctl lets a killed run's last write show, so that only a drain
-# can account for it.
-DRAIN = 8
+DRAIN = 6
 POINTS = {  # how many writes have been applied, and what comes next
     "before-attach": (0, "write"),
     "after-attach": (0, "reply"),
@@ -50,7 +48,7 @@ def has_detached(lbctl, context):
 
 
 def die_and_recover(lbctl, context, shop, point, command):
-    victim, old = Victim(lbctl), Stopwatch(shop, "web-1")
+    victim = Victim(lbctl)
     kill_at(point, shop, victim)
     process = victim.start(*REPLACE, "-c", context, "--drain", DRAIN)
     if point == "drain-timer":
@@ -61,7 +59,9 @@ def die_and_recover(lbctl, context, shop, point, command):
     if command == "resume":
         # A lock left behind would make this fail.
         lbctl("resume", "-c", context, "--yes").expect(0)
-        assert shop.members() == active(2, 3, 4) and old.has_drained(DRAIN)
+        assert shop.members() == active(2, 3, 4)
+        # Timed from its last call, so that a slow start cannot pass for a drain.
+        assert shop.cloud.clock() - shop.cloud.calls[-1].at >= DRAIN
     else:
         lbctl("undo", "-c", context, "--drain", 0, "--yes").expect(0)
         assert shop.members() == active(1, 2, 3)

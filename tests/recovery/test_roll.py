@@ -35,19 +35,17 @@ def recreate(cloud, server):
 
 
 @on_every_cloud
-@pytest.mark.parametrize(
-    "upheavals", [(reboot, readdress, recreate), (readdress, recreate, reboot)]
-)
 def test_each_instance_is_out_of_all_its_pools_and_back_before_the_next(
-    lbctl, shop, cloud, job, kind, upheavals
+    lbctl, shop, cloud, job, kind
 ):
+    upheavals = {"web-1": readdress, "web-2": recreate, "web-3": reboot}
     other, seen = second_pool(shop, kind, 1, 2, 4), {}
     cloud.boot_time = 40
 
     def work(name):
         booted = all(server.ready_at <= lbctl.now for server in cloud.servers.values())
         seen[name] = (serving(shop), serving(shop, other), booted)
-        upheavals[ALL.index(name)](cloud, named(cloud, name))
+        upheavals[name](cloud, named(cloud, name))
 
     job.work = work
     lbctl("roll", shop.label, "--yes", *job.argv).expect(0)

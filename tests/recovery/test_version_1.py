@@ -1,0 +1,83 @@
+"""Files as the first release wrote them, from Linode's emulator. Never regenerate them."""
+
+import json
+import shutil
+import tomllib
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from lbctl.store.bindings import load_bindings
+from lbctl.store.config import load_config
+from lbctl.store.journal import read_run
+from tests.recovery.helpers import journals, records, statuses
+
+FROZEN = Path(__file__).with_name("version-1")
+
+
+@pytest.fixture
+def kind():
+    return "linode"
+
+
+@pytest.fixture(autouse=True)
+def upgraded(lbctl, shop):
+    shutil.copytree(FROZEN / "state", lbctl.state)
+    shutil.copy(FROZEN / "config.toml", lbctl.config)
+
+
+def assert_kept(stored, read, at="$"):
+    """All that was stored was read. A later release may add fields."""
+    if isinstance(stored, dict):
+        for key, value in stored.items():
+            assert key in read, f"{at}.{key} was lost"
+            assert_kept(value, read[key], f"{at}.{key}")
+    elif isinstance(stored, list):
+        for item, found in zip(stored, read, strict=True):
+            assert_kept(item, found, f"{at}[]")
+    else:
+        assert read == stored, at
+
+
+def plain(value):
+    return json.loads(msgspec.json.encode(value))
+
+
+def test_the_config_opens_whole(lbctl):
+    assert_kept(tomllib.loads(lbctl.config.read_text()), plain(load_config(lbctl.config)))
+    assert len(lbctl("context", "list", "--json").expect(0).json["contexts"]) == 6
+
+
+def test_the_bindings_open_whole(lbctl):
+    [path] = (lbctl.state / "bindings").iterdir()
+    stored = json.loads(path.read_text())["bindings"]
+    assert_kept(stored, plain(load_bindings("linode")))
+    assert {"web-2", "web-3"} < {binding["name"] for binding in stored}
+
+
+def test_every_kind_of_record_and_change_opens_whole(lbctl):
+    kinds, changes = set(), set()
+    for path in journals(lbctl):
+        run = read_run(path.stem)
+        assert_kept(records(path), plain(run.records))
+        kinds |= {record["record"] for record in records(path)}
+        changes |= {plain(change)["type"] for change in run.goal.changes}
+    assert changes == {"join", "leave", "recheck", "command", "create", "delete"}
+    assert kinds == {
+        *("began", "membertouched", "checktouched", "retracted", "stepped", "finished", "ended")
+    }
+    assert statuses(lbctl) == ["stopped", "done", "done", "done", "undone"]
+
+
+def test_records_still_name_the_changes_of_their_goal(lbctl):
+    # A change's key is computed, not stored, so changing its form would orphan these records.
+    for path in journals(lbctl):
+        named = {record["change"] for record in records(path) if "change" in record}
+        assert named and named <= {change.key for change in read_run(path.stem).goal.changes}
+
+
+def test_an_old_run_can_be_undone(lbctl, shop):
+    shop.pool.checks[0].path = "/ready"
+    lbctl("undo", journals(lbctl)[2].stem, "--yes").expect(0)
+    assert shop.pool.checks[0].path == "/health"
