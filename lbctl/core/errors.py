@@ -42,6 +42,10 @@ class Busy(ProviderError):
         self.retry_after = retry_after
 
 
+class TurnedAway(Busy):
+    """One call carried a whole batch of edits, and was refused before any was looked at."""
+
+
 class Uncertain(ProviderError):
     """No usable reply came. A read may be repeated; a write may or may not have happened."""
 

@@ -81,6 +81,13 @@ class Provider(Protocol):
     async def aclose(self) -> None: ...
 
 
+@runtime_checkable
+class Settler(Protocol):
+    """A provider that can say whether a balancer is busy in fewer calls than a reading takes."""
+
+    async def busy(self, ref: BalancerRef) -> str | None: ...
+
+
 class CloneOrder(Struct, frozen=True, kw_only=True):
     source: str  # an instance id
     name: str

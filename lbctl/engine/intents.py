@@ -1,7 +1,7 @@
 """What a step wants written, in a form that can be asked again of every fresh reading."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 
 from lbctl.core.errors import LbctlError
@@ -44,3 +44,17 @@ class Intent:
             return self.edit(pool_in(balancer, self.pool)) is None
         except LbctlError:
             return False
+
+
+def still_open(intents: Iterable[Intent]) -> list[Intent]:
+    return [intent for intent in intents if not intent.over.is_set()]
+
+
+def tell(intents: Iterable[Intent], text: str) -> None:
+    for intent in still_open(intents):
+        intent.waiting(text)
+
+
+def finish(intents: Iterable[Intent], error: Exception | None = None) -> None:
+    for intent in intents:
+        intent.finish(error)

@@ -1,10 +1,9 @@
 """The one writer: lock, read again, skip what is done, check the floor, write, read back."""
 
 import asyncio
-from collections.abc import Iterable
 from contextlib import suppress
 
-from lbctl.core.errors import Busy, LbctlError, ProviderError, Refused, Uncertain
+from lbctl.core.errors import Busy, LbctlError, ProviderError, Refused, TurnedAway, Uncertain
 from lbctl.core.floor import Floors
 from lbctl.core.history import Retracted, touch_of
 from lbctl.core.model import Balancer, BalancerRef, Pool
@@ -12,7 +11,8 @@ from lbctl.core.provider import Edit, Route
 from lbctl.core.steps import Action, Step, raising, restoring
 from lbctl.engine import margins
 from lbctl.engine.brake import Brake
-from lbctl.engine.intents import Intent
+from lbctl.engine.intents import Intent, finish, still_open, tell
+from lbctl.engine.readback import read_back, settled
 from lbctl.engine.site import Site, pool_in
 from lbctl.polling import Poll, together
 from lbctl.store.journal import Journal
@@ -83,7 +83,7 @@ class Writer:
     async def _serve(self, ref: BalancerRef, route: Route) -> None:
         queue = self._queues[ref.id, route]
         try:
-            async with self._locks.hold(route.locks, self._timeout, lambda t: _tell(queue, t)):
+            async with self._locks.hold(route.locks, self._timeout, lambda t: tell(queue, t)):
                 await self._work(ref, queue)
         except Exception as error:
             # Even a bug must reach the steps, or they would wait for ever.
@@ -94,18 +94,18 @@ class Writer:
 
     async def _work(self, ref: BalancerRef, queue: list[Intent]) -> None:
         poll = Poll(self._timeout)
-        while _open(queue):
+        while still_open(queue):
             try:
                 await self._attempt(ref, queue)
                 poll = Poll(self._timeout)
             except (Busy, Uncertain) as delay:
-                _tell(queue, delay.message)
+                tell(queue, delay.message)
                 await poll.wait_out(delay)
 
     async def _attempt(self, ref: BalancerRef, queue: list[Intent]) -> None:
-        batch = _open(queue)
+        batch = still_open(queue)
         balancer = await self._read(ref, batch)
-        edits = {i: edit for i in _open(batch) if (edit := i.next_edit(balancer))}
+        edits = {i: edit for i in still_open(batch) if (edit := i.next_edit(balancer))}
         delay = self._hold_floor(edits)
         if edits:
             route = self._site.provider.route(next(iter(edits.values())))
@@ -118,7 +118,7 @@ class Writer:
 
     async def _read(self, ref: BalancerRef, batch: list[Intent], shared: bool = False) -> Balancer:
         """A fresh and settled reading, with the batch's look-ups made."""
-        balancer = _settled(await self._site.read_fresh(ref, 0 if shared else None))
+        balancer = settled(await self._site.read_fresh(ref, 0 if shared else None))
         if prepared := [intent for intent in batch if intent.prepare]:
             await together(map(_prepare, prepared))
             return self._site.directory.join(balancer)
@@ -135,18 +135,19 @@ class Writer:
                 if isinstance(objection, Busy):
                     delay = objection
                 else:
-                    _finish(exits, objection)
+                    finish(exits, objection)
         return delay
 
     async def _write(self, balancer: Balancer, edits: Edits) -> None:
         failure = await self._send(balancer, edits)
         refused = failure is not None and not isinstance(failure, Uncertain)
         # One refused edit changed nothing. Of several, some may have gone through.
-        lag = 0 if refused and len(edits) == 1 else self._site.provider.read_lag
+        untouched = isinstance(failure, TurnedAway) or (refused and len(edits) == 1)
+        lag = 0 if untouched else self._site.provider.read_lag
         if isinstance(failure, Busy) and not lag:
             after = balancer
         else:
-            after = await self._read_back(balancer.ref, edits, lag)
+            after = await read_back(self._site, balancer.ref, edits, lag, self._timeout)
 
         shown = {intent: edit for intent, edit in edits.items() if intent.is_met(after)}
         for intent in edits:
@@ -154,8 +155,8 @@ class Writer:
                 self._missed(intent, failure, refused)
         self._site.recent.settle(edits.values(), shown.values())
         await self._put_back_if_needed(after, shown)
-        _finish(shown)
-        if isinstance(failure, Busy | Uncertain) and _open(edits):
+        finish(shown)
+        if isinstance(failure, Busy | Uncertain) and still_open(edits):
             raise failure
 
     async def _send(self, balancer: Balancer, edits: Edits) -> ProviderError | None:
@@ -173,22 +174,6 @@ class Writer:
             for intent in edits:
                 intent.accepted = True
         return None
-
-    async def _read_back(self, ref: BalancerRef, edits: Edits, lag: float) -> Balancer:
-        """The first settled reading that shows the edits, or that is too late to be stale."""
-        poll = Poll(self._timeout)
-        while True:
-            conclusive = poll.waited >= lag
-            try:
-                balancer = _settled((await self._site.read(ref)).balancer)
-            except (Busy, Uncertain) as delay:
-                _tell(edits, delay.message)
-                await poll.wait_out(delay)
-                continue
-            if conclusive or all(intent.is_met(balancer) for intent in edits):
-                return balancer
-            _tell(edits, "the write does not show yet")
-            await poll.pause()
 
     def _missed(self, intent: Intent, failure: ProviderError | None, refused: bool) -> None:
         """Decide whether a write that does not show is tried again."""
@@ -217,7 +202,7 @@ class Writer:
                 await self._work(ref.balancer, returns)
                 failure = next(filter(None, (intent.error for intent in returns)), None)
                 message = f"Something else changed the pool meanwhile: {breach.message}"
-                _finish(
+                finish(
                     exits, failure or Refused(f"{message} lbctl put its member back.", breach.fix)
                 )
 
@@ -240,24 +225,4 @@ async def _prepare(intent: Intent) -> None:
     except (Busy, Uncertain):
         raise
     except LbctlError as error:
-        intent.finish(error)
-
-
-def _settled(balancer: Balancer) -> Balancer:
-    if balancer.busy:
-        raise Busy(f"{balancer.ref.name} is busy ({balancer.busy})")
-    return balancer
-
-
-def _open(intents: Iterable[Intent]) -> list[Intent]:
-    return [intent for intent in intents if not intent.over.is_set()]
-
-
-def _tell(intents: Iterable[Intent], text: str) -> None:
-    for intent in _open(intents):
-        intent.waiting(text)
-
-
-def _finish(intents: Iterable[Intent], error: Exception | None = None) -> None:
-    for intent in intents:
         intent.finish(error)
