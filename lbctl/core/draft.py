@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from lbctl.core.directory import holds
 from lbctl.core.fleet import Fleet
 from lbctl.core.goal import Join, Leave, Policy, Recheck
 from lbctl.core.model import Can, Health, Member, Phase, Pool, State, Verdict
@@ -26,6 +27,8 @@ class Draft:
     def join(self, join: Join, relied_on: bool) -> Iterator[Step]:
         """`relied_on` says that a later stage is safe only if this member really serves."""
         pool = self.pool
+        if self._has_moved(join):
+            join = replace(join, volatile=True)
         found = pool.find(join.endpoint, join.port)
         id = found.id if found else join.key
         member = self.members.get(id)
@@ -79,6 +82,11 @@ class Draft:
         # A goal holds only checks that differed, so one that is set already awaits its watch.
         if recheck.watched and self._policy.wait:
             yield Step(action=Action.WATCH_CHECK, change=recheck)
+
+    def _has_moved(self, join: Join) -> bool:
+        """Whether an instance has lost its address since the goal was made, as before a resume."""
+        instance = self.fleet.directory.get(join.instance or "")
+        return instance is not None and not holds(instance, join.endpoint)
 
     def _phases(self, leave: Leave, found: Member | None) -> Iterator[Step]:
         drain = self.pool.drain_time if self._policy.drain is None else self._policy.drain

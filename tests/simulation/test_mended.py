@@ -70,6 +70,13 @@ def test_resume_leaves_alone_a_server_that_has_taken_over_the_address():
     assert any(name.startswith("stranger") for name in first_pool(simulation))
 
 
+def test_resume_follows_a_newcomer_whose_address_has_passed_to_another():
+    reused = Event("address-reused", "new-1", Moment(2, 1))
+    simulation = play("scaleway", REPLACE, stops=(crash(2, 0.5),), events=(reused,))
+    assert codes(simulation) == [None, 0]
+    assert first_pool(simulation)["new-1"] == "active"
+
+
 def test_a_check_is_watched_again_if_its_rollback_was_cut_short():
     order = Order("health-check", 0, (), "/missing")
     simulation = play("linode", order, stops=(crash(2, 3),))
