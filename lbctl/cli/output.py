@@ -72,7 +72,7 @@ class Stream:
         with suppress(AttributeError, OSError):  # no poll on this system, or no real file
             pipe = select.poll()
             pipe.register(self.file, select.POLLERR)
-            self._is_closed |= bool(pipe.poll(0))
+            self._is_closed |= any(e & (select.POLLERR | select.POLLHUP) for _, e in pipe.poll(0))
         return not self._is_closed
 
     def write(self, text: str) -> None:

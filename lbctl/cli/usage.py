@@ -45,7 +45,7 @@ class Command(click.Command):
                 args = completed(ctx, typed)
             return super().parse_args(ctx, args)
         except click.UsageError as error:
-            _fail(ctx, typed, error.format_message())
+            _fail(ctx, typed, error.format_message().replace("\n\t", " "))
 
 
 class Group(click.Group):
@@ -69,7 +69,7 @@ class Group(click.Group):
         try:
             _, command, rest = super().resolve_command(ctx, args)
         except click.NoSuchCommand:
-            _fail(ctx, args, f"There is no command {args[0]!r}.", self._suggestion(ctx, args[0]))
+            _fail(ctx, args, f"There is no command {args[0]!r}.", self._suggestion(ctx, args))
         return command.name if command else None, command, rest
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
@@ -81,10 +81,12 @@ class Group(click.Group):
         ]
         return commands + click.Command.shell_complete(self, ctx, incomplete)
 
-    def _suggestion(self, ctx: click.Context, typed: str) -> str | None:
+    def _suggestion(self, ctx: click.Context, args: list[str]) -> str | None:
         from lbctl.core.text import suggestion
 
-        names, word = self.list_commands(ctx), typed.lower()
+        names, word = self.list_commands(ctx), args[0].lower()
+        if word == "help":
+            return " ".join(["Try:", ctx.command_path, *args[1:], "--help"])
         meant = [n for n in names if word in _SYNONYMS.get(n, ()) or (word and n.startswith(word))]
         return f"Did you mean {' or '.join(meant)}?" if meant else suggestion(word, names)
 

@@ -65,6 +65,11 @@ def test_an_option_before_the_command_is_answered_with_the_right_line(lbctl, typ
     assert f"Try: lbctl {mended}\n" in lbctl(*typed.split()).expect(2).stderr
 
 
+def test_help_as_a_command_and_a_missing_choice_are_answered_plainly(lbctl):
+    assert "Try: lbctl attach --help" in lbctl("help", "attach").expect(2).stderr
+    assert "Choose from: bash, zsh, fish" in lbctl("completion").expect(2).stderr
+
+
 def test_these_errors_are_json_when_that_is_asked_for(lbctl):
     assert lbctl("--json", "list").expect(2).json["error"]["fix"] == "Try: lbctl list --json"
     assert "list" in lbctl("lsit", "--json").expect(2).json["error"]["fix"]

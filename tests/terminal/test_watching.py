@@ -100,6 +100,8 @@ def test_on_a_terminal_it_is_a_table_that_keeps_trouble_in_sight(served_shop, te
     cloud.set_broken(servers[-1])
     screen.see(r"39 of 40 healthy\n +api-39 .* unhealthy(.*\n)+Read .* ago")
     frame = visible(screen.raw.rsplit("\x1b[2K", 1)[1])
+    cloud.fail("server-error", 10**6, writes=False)
+    screen.see(r"api-39 .*\n(.*\n)+Cannot read, trying again.*\nRead [1-9][0-9]*s ago")
     screen.press(CTRL_C).ends(0)
 
     assert len(frame.splitlines()) < 24

@@ -11,9 +11,11 @@ if TYPE_CHECKING:
 
 
 @reads("completion")
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+@click.argument(
+    "shell", metavar="SHELL", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False)
+)
 def command(app: App, shell: str) -> None:
-    """Print the completion script for a shell.
+    """Print the completion script for bash, zsh or fish.
 
     Pools and instances complete from what lbctl last saw, never from the network; `lbctl list`
     refreshes them.

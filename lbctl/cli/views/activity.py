@@ -64,7 +64,7 @@ class Activity:
         lane = self.lane(step)
         if event.happening is Happening.STARTED:
             lane.doing[step] = Doing(step, now)
-            lane.rolls_back |= bool(self._planned) and step not in self._planned
+            lane.rolls_back |= step not in self._planned
         elif event.happening is Happening.WAITING:
             if step in lane.doing:
                 lane.doing[step].reason = event.text.rstrip(".")
@@ -96,7 +96,7 @@ _IDLE_STYLES = {"done": "green", "failed": "bold red", "rolled back": "yellow", 
 def _row(lane: Lane, now: float) -> list[Span]:
     # Both ends of a long name tell pools apart, and the reason needs the room.
     label = lane.label if len(lane.label) <= 24 else f"{lane.label[:10]}...{lane.label[-11:]}"
-    tally = f"{lane.over}/{lane.total}" if lane.total else ""
+    tally = f"{lane.over}/{lane.total}"
     row: list[Span] = [(label, "bold"), (tally, "dim")]
     if not lane.doing:
         words = "waits for its turn" if lane.phase == "waiting" else lane.phase

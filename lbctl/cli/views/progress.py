@@ -8,6 +8,7 @@ from lbctl.cli.views.live import LiveLines
 from lbctl.cli.views.steps import detail, subject
 from lbctl.core.planner import Plan
 from lbctl.core.steps import Action, Step
+from lbctl.core.text import count
 from lbctl.engine.events import Event, Happening
 
 TALLEST = 12  # lines of the live view
@@ -22,9 +23,9 @@ _STYLES = {Happening.DONE: "green", Happening.FAILED: "bold red", Happening.NOTE
 
 
 class Progress:
-    def __init__(self, stream: Stream, plan: Plan | None = None) -> None:
+    def __init__(self, stream: Stream, plan: Plan) -> None:
         self._stream = stream
-        self._activity = Activity(plan.runnable if plan else ())
+        self._activity = Activity(plan.runnable)
         self._live = LiveLines(stream) if stream.can_redraw else None
         self._commands: set[Step] = set()  # the operator's, which need the terminal to themselves
         self._mentions: dict[Step, float] = {}  # when the log last spoke of a wait
@@ -42,8 +43,9 @@ class Progress:
             self._live.hide()
             lanes = self._activity.lanes.values()
             over, total = sum(lane.over for lane in lanes), sum(lane.total for lane in lanes)
+            steps = count(over, "step") if over >= total else f"{over} of {count(total, 'step')}"
             took = elapsed(max(self._now - self._began, 1))
-            self._stream.print((f"{over} of {total} steps in {took}." if total else took, "dim"))
+            self._stream.print((f"{steps} in {took}.", "dim"))
 
     def __call__(self, event: Event) -> None:
         self._now = asyncio.get_running_loop().time()
