@@ -115,8 +115,7 @@ class _Watch:
         errors = failures(app, plan, report)
         if report.ending is Ending.INTERRUPTED:
             raise errors[-1]
-        failed = {step.change.key for step in report.errors if step.change}
-        self._backoff.record(failed, {change.key for change in report.finished}, now())
+        self._backoff.record(report.errors, report.finished, now())
         steps = {id(failure): step for step, failure in report.errors.items()}
         for failure in errors:
             self.log.failure(failure, steps.get(id(failure)))

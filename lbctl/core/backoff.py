@@ -1,12 +1,15 @@
 """How long a watch leaves alone a change that keeps failing."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lbctl.core.goal import Change, Join
+from lbctl.core.errors import CheckFailed, LbctlError
+from lbctl.core.goal import Change, Join, Recheck
 from lbctl.core.goals.desired import Difference
+from lbctl.core.steps import Step
 
 LONGEST = 30 * 60
 
@@ -23,7 +26,10 @@ class Backoff:
         self._interval = interval
         self._rests: dict[str, _Rest] = {}  # by change
 
-    def record(self, failed: Iterable[str], succeeded: set[str], now: float) -> None:
+    def record(self, errors: Mapping[Step, LbctlError], done: Iterable[Change], now: float) -> None:
+        failed = {step.change.key for step in errors if step.change}
+        # A rollback has the key of the change that it reverses, and is no success of that.
+        succeeded = {change.key for change in done} - failed
         self._rests = {
             key: rest
             for key, rest in self._rests.items()
@@ -33,6 +39,10 @@ class Backoff:
             earlier = self._rests[key].seconds if key in self._rests else self._interval
             seconds = min(2 * earlier, LONGEST)
             self._rests[key] = _Rest(seconds, now + seconds)
+        for step, error in errors.items():
+            # Each try of a check that the members fail takes the whole pool down.
+            if isinstance(step.change, Recheck) and isinstance(error, CheckFailed):
+                self._rests[step.change.key] = _Rest(math.inf, math.inf)
 
     def due(self, difference: Difference, now: float) -> Difference:
         """What may be tried now. Nobody leaves a pool while one of its newcomers must wait."""

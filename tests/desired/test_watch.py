@@ -75,6 +75,12 @@ def test_it_outlives_an_outage_and_tells_it_once(lbctl, tagged):
     assert tagged.members() == active(1, 2, 3, 4)
 
 
+def test_an_outage_is_told_once_whichever_call_meets_it(lbctl, tagged):
+    lbctl.after(100, outage(tagged.cloud, "/lb/"))
+    lbctl.after(60, lambda: outage(tagged.cloud, "/ipam/"))
+    assert len(failures(watch(lbctl, 400))) == 1
+
+
 def test_it_rereads_an_edited_manifest(lbctl, tagged, manifest):
     lbctl.after(25, lambda: manifest({"pool": "shop", "members": web(1, 2)}))
     assert changes(watch(lbctl, 200)) == [("detach", "web-3")]
@@ -140,6 +146,20 @@ def test_it_backs_off_from_a_failing_member_and_serves_the_others(lbctl, tagged)
     assert gaps[-1] > 320
     assert len(failures(log)) == len(tries)
     assert tagged.members() == active(1, 2, 3, 5)
+
+
+def test_a_check_that_took_the_pool_down_waits_for_an_edit(lbctl, scaleway, manifest):
+    entry = {"pool": "shop", "tags": ["web"]}
+    manifest(entry | {"health_check": {"path": "/nope"}})
+    lbctl.after(100, lambda: scaleway.web[4].tags.append("web"))
+    lbctl.after(300, lambda: manifest(entry | {"health_check": {"path": "/ready"}}))
+    log = watch(lbctl, 400)
+    assert [line["detail"] for line in log if line["event"] == "change"] == [
+        "path /health -> /nope",
+        "path /nope -> /health",
+        None,  # web-4 joins all the same
+        "path /health -> /ready",
+    ]
 
 
 def test_nobody_leaves_while_the_replacement_is_backing_off(lbctl, scaleway, manifest):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from lbctl.cli.output import Output
 from lbctl.cli.views.steps import detail, name_and_address, sign, subject
-from lbctl.core.errors import LbctlError
+from lbctl.core.errors import LbctlError, ProviderError
 from lbctl.core.steps import Step
 from lbctl.engine.events import Event, Happening
 
@@ -24,12 +24,16 @@ class WatchLog:
 
     def failure(self, error: LbctlError, step: Step | None = None) -> None:
         """Every failed step is told. A failure that merely lasts is told when it begins."""
-        is_news = error.message not in self._earlier and error.message not in self._current
+        topic = error.message
+        if isinstance(error, ProviderError):
+            # What follows the subject depends on which of several calls happened to fail first.
+            topic = f"{topic.partition(': ')[0]} {error.fix}"
+        is_news = topic not in self._earlier and topic not in self._current
         if step or is_news:
             fix = " ".join((error.fix or "").split("\n"))
             fields = {"message": error.message, "fix": error.fix}
             self._line("failure", step, f"failure: {error.message} {fix}", "red", error=fields)
-        self._current.add(error.message)
+        self._current.add(topic)
 
     def end_round(self) -> None:
         self._earlier, self._current = self._current, set()
