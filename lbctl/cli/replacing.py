@@ -67,24 +67,37 @@ class Replacement:
         delete = await self._deletion(app, old, new) if self.delete_old else None
         if not self.clone:
             return replace_instance(title, fleet, old, new, delete)
+        # An earlier run may have done it all. A name alone proves no clone, so nothing moves to it.
+        clones = fleet.directory.named(self._clone_name(old.name))
+        to_move = any(old.members(fleet, p) or list(old.lapsed(fleet, p)) for p in fleet.pools)
+        if self.rebind and len(clones) == 1 and not (to_move or delete):
+            return replace_instance(title, fleet, old, Subject.of(clones[0]))
         if old.instance is None:
-            # An earlier run may have done all of it, in which case its clone is in place.
-            clones = fleet.directory.named(self._clone_name(old.name))
-            if self.rebind and len(clones) == 1:
-                return replace_instance(title, fleet, old, Subject.of(clones[0]))
-            raise BadInput(f"{old.name} is no live instance.", "Only a live one can be cloned.")
+            other = fleet.command("replace-instance", old.name, "NEW", "--rebind")
+            raise BadInput(
+                f"{old.name} is no live instance, so it cannot be cloned.",
+                f"Create the new one yourself, and run: {other}",
+            )
         create = await self._creation(app, fleet, old.instance)
         return clone_instance(title, fleet, old.instance, create, self.rebind, delete)
 
     async def _creation(self, app: App, fleet: Fleet, old: Instance) -> Create:
         name = self._clone_name(old.name)
         if any(instance.name.casefold() == name.casefold() for instance in fleet.directory):
-            use_it = fleet.command("replace-instance", old.name, name, "--rebind")
+            flags = ["--rebind", *["--delete-old"] * self.delete_old]
+            use_it = fleet.command("replace-instance", old.name, name, *flags)
             resumable = (run for run in fleet.runs if any(c.name == name for c in run.goal.changes))
             lines = [f"To finish the run that made it: lbctl resume {run.id}" for run in resumable]
             raise BadInput(
                 f"There is an instance named {name} already.",
                 "\n".join([*lines, f"To use it: {use_it}", "To create another, pass --name."]),
+            )
+        user_data = read_user_data(self.user_data)
+        if self.user_data and not Path(self.user_data).is_file():
+            # It is read again for the clone, by when a pipe would be empty.
+            raise BadInput(
+                f"{self.user_data} is not a regular file.",
+                "Give --user-data a file that is kept until the run is over.",
             )
         kind = self.type.strip() if self.type else None
         order = CloneOrder(source=old.id, name=name, type=kind, token=secrets.token_hex(8))
@@ -93,7 +106,7 @@ class Replacement:
             context=fleet.context,
             order=order,
             user_data_file=str(Path(self.user_data).absolute()) if self.user_data else None,
-            remarks=tuple(await cloner.review_clone(order, read_user_data(self.user_data))),
+            remarks=tuple(await cloner.review_clone(order, user_data)),
         )
 
     async def _deletion(self, app: App, old: Subject, new: Subject) -> Delete | None:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.providers.scaleway.helpers import named, writes
@@ -111,3 +113,36 @@ def test_a_server_that_joined_another_pool_meanwhile_is_not_deleted(lbctl, cloud
     lbctl.after(20, lambda: cloud.add_pool(cloud.add_balancer("late", zone="fr-par-2"), [old]))
     assert "late/http" in lbctl(*RESIZE, "--delete-old", "--yes").expect(4).text
     assert old.running and old.id in cloud.servers
+
+
+def test_user_data_from_a_pipe_is_refused_rather_than_sent_empty(lbctl, cloud, old):
+    reader, writer = os.pipe()
+    os.write(writer, CLOUD_INIT)
+    os.close(writer)
+    result = lbctl(*RESIZE, "--user-data", f"/dev/fd/{reader}", "--yes")
+    os.close(reader)
+    assert "not a regular file" in result.expect(2).text
+    assert not cloud.writes
+
+
+@pytest.mark.parametrize("options", [(), ("--delete-old",)])
+def test_repeating_a_finished_clone_succeeds_and_writes_nothing(lbctl, cloud, old, options):
+    lbctl(*RESIZE, *options, "--yes").expect(0)
+    written = len(cloud.writes)
+    assert "new is in place" in lbctl(*RESIZE, *options, "--yes").expect(0).text
+    assert len(cloud.writes) == written
+
+
+def test_a_stranger_with_the_clones_name_inherits_nothing(lbctl, cloud, old):
+    lbctl("list").expect(0)
+    cloud.delete(old)
+    cloud.add_server("new")
+    assert "replace-instance old NEW --rebind" in lbctl(*RESIZE, "--yes").expect(2).text
+    assert not cloud.writes
+
+
+def test_the_command_offered_for_a_taken_name_still_deletes(lbctl, cloud, old):
+    lbctl(*RESIZE, "--yes").expect(0)
+    text = lbctl(*RESIZE, "--delete-old", "--yes").expect(2).text
+    assert "lbctl replace-instance old new --rebind --delete-old" in text
+    assert old.id in cloud.servers
