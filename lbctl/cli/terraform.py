@@ -32,7 +32,7 @@ def diff_terraform(app: App, path: str) -> None:
     verdict = (
         "Applying this plan as it is could drop requests."
         if warned
-        else "This plan leaves every serving member alone."
+        else "This plan leaves every serving member alone. Listeners and firewalls are not checked."
     )
     app.output.show([verdict, *finding_lines(findings, app.output.out.width)], findings=findings)
     app.exit_code = int(warned)

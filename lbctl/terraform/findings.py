@@ -176,7 +176,7 @@ class _PoolFindings:
 def _deed(loss: Loss) -> str:
     kind = kind_of(loss.cause)
     if loss.fate is Fate.RESTART and isinstance(kind, Server):
-        return f"stop or reboot it to change its {listed(kind.restarts(loss.cause))}"
+        return f"interrupt it to change its {listed(kind.restarts(loss.cause))}"
     return "take it out of rotation" if loss.fate is Fate.DRAIN else f"{_CODES[loss.fate]} it"
 
 

@@ -135,16 +135,18 @@ class Impact:
 
     def _nic(self, resource: Resource, kind: Nic) -> bool:
         kept = {} if resource.deletes else kind.configurations(resource.after)
-        for key, address in kind.configurations(resource.before).items():
+        for key, (address, subnet) in kind.configurations(resource.before).items():
             # An update carries over the pools of IPv4 configurations only.
             gone = key not in kept or ":" in address
-            readdressed = key not in kept or kept[key] not in ("", address)
+            # In another subnet it gets another address, though the plan may show the old one.
+            readdressed = kept.get(key) not in (("", subnet), (address, subnet))
             owner = self.fleet.directory.owner(Endpoint(key, address))
             for pool, member in self.fleet.memberships(owner.id) if owner else ():
                 at = member.endpoint.key
                 if (at == key and gone) or (at == address and readdressed):
                     self._of(pool).lose(member, Fate.DETACH, resource)
-        return True  # one that no server holds is listed nowhere, and serves nothing
+        # One that no server holds is listed nowhere, so it is enough to have read its subscription.
+        return _subscription(id_of(resource.before)) in self._subscriptions
 
     def _admit(self, impact: PoolImpact, target: Target, resource: Resource) -> None:
         pool = impact.pool
@@ -177,6 +179,10 @@ class Impact:
         return {balancer.ref.id.lower(): balancer.pools for balancer in self.fleet.balancers}
 
     @cached_property
+    def _subscriptions(self) -> set[str]:
+        return {_subscription(instance.id) for instance in self.fleet.directory}
+
+    @cached_property
     def _left(self) -> dict[tuple[str, str], list[Binding]]:
         """Memberships that were ended on purpose, unless the address has a new owner."""
         index = defaultdict(list)
@@ -185,6 +191,10 @@ class Impact:
             if binding.left and (owner is None or owner.id == binding.instance):
                 index[binding.pool.key, binding.endpoint.key].append(binding)
         return index
+
+
+def _subscription(id: str) -> str:
+    return id.partition("/resourcegroups/")[0]
 
 
 def _members_at(pool: Pool, target: Target) -> list[Member]:

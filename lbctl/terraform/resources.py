@@ -21,7 +21,7 @@ class Target(NamedTuple):
 @dataclass(frozen=True)
 class Server:
     name: Callable[[Values], object]
-    restarted_by: str  # the attributes whose update stops or reboots it
+    restarted_by: str  # the attributes whose update stops, reboots or disconnects it
     ids: Callable[[Values], list[str]] = lambda values: [id_of(values)]
 
     def restarts(self, resource: Resource) -> list[str]:
@@ -44,7 +44,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Nic:
-    configurations: Callable[[Values], dict[str, str]]  # each one's address, by its endpoint key
+    # Each one's address and subnet, by its endpoint key.
+    configurations: Callable[[Values], dict[str, tuple[str, str]]]
 
 
 Kind = Server | Membership | Group | Nic
@@ -97,10 +98,13 @@ def _azure_association(values: Values) -> Target:
     return Target(f"{nic}/ipconfigurations/{name}" if nic and name else "", serves=None)
 
 
-def _azure_configurations(values: Values) -> dict[str, str]:
+def _azure_configurations(values: Values) -> dict[str, tuple[str, str]]:
     blocks = (block for block in items(values.get("ip_configuration")) if isinstance(block, dict))
     prefix = f"{id_of(values)}/ipconfigurations/"
-    return {prefix + id_of(b, "name"): id_of(b, "private_ip_address") for b in blocks}
+    return {
+        prefix + id_of(b, "name"): (id_of(b, "private_ip_address"), id_of(b, "subnet_id"))
+        for b in blocks
+    }
 
 
 _POOL, _BALANCER = Group(), Group(is_balancer=True)
@@ -114,7 +118,9 @@ _AZURE_VM = Server(
 
 KINDS: dict[str, dict[str, Kind]] = {
     "scaleway": {
-        "scaleway_instance_server": Server(_field("name"), "type state additional_volume_ids"),
+        "scaleway_instance_server": Server(
+            _field("name"), "type state additional_volume_ids private_network ip_id ip_ids"
+        ),
         "scaleway_lb_backend": Group(addresses="server_ips"),
         "scaleway_lb": _BALANCER,
     },

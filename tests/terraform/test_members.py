@@ -160,3 +160,23 @@ def test_one_ibm_resource_may_be_several_guests(lbctl):
 def test_a_nic_takes_its_members_with_it(lbctl, kind, actions, configuration, detached):
     result = diff(lbctl, kind(lbctl).nic(2, actions, **configuration))
     assert told(result) == [("detach", "web-2")] * detached
+
+
+def test_a_nic_that_moves_to_another_subnet_loses_its_address(lbctl):
+    result = diff(lbctl, AzureIp(lbctl).nic(2, "update", subnet_id="/subnets/other"))
+    assert told(result) == [("detach", "web-2")]
+
+
+def test_a_nic_counts_as_checked_only_in_a_subscription_that_was_read(lbctl):
+    stack = AzureNic(lbctl)
+    spare = f"{stack.cloud.nic(stack.web[1]).id}-spare"
+    diff(lbctl, change("azurerm_network_interface.a", "delete", {"id": spare})).expect(0)
+    foreign = spare.replace("/subscriptions/", "/subscriptions/0")
+    result = diff(lbctl, change("azurerm_network_interface.a", "delete", {"id": foreign}))
+    assert result.expect(1).findings == ["terraform-unchecked"]
+
+
+@pytest.mark.parametrize("changed", [{"private_network": [{"pn_id": "b"}]}, {"ip_id": "b"}])
+def test_a_scaleway_server_that_changes_network_or_ip_is_not_all_clear(lbctl, changed):
+    result = diff(lbctl, Scaleway(lbctl).server(2, "update", changed))
+    assert told(result) == [("restart", "web-2")]
