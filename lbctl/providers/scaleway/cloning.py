@@ -95,7 +95,9 @@ class Cloning:
             reply = await self._api.send(
                 "POST", zonal("instance", source.zone, "servers"), json=body
             )
-            return self._api.decode(reply, wire.ServerReply[wire.Server]).server
+            created = self._api.decode(reply, wire.ServerReply[wire.Server]).server
+            created.zone = source.zone
+            return created
         except Uncertain:
             self._not_before[order.token] = now() + DOUBT_TIME
             raise

@@ -38,14 +38,13 @@ class Fleet:
     async def server(self, id: str, shape: type[wire.ServerReply[S]]) -> S | None:
         async def look_in(zone: str) -> S | None:
             try:
-                return (await self._api.get(zonal("instance", zone, "servers", id), shape)).server
+                reply = await self._api.get(zonal("instance", zone, "servers", id), shape)
             except NotFound:
                 return None
+            reply.server.zone = self._zone_of[id] = zone
+            return reply.server
 
-        server = next(filter(None, await together(map(look_in, self._zones_for(id)))), None)
-        if server:
-            self._zone_of[id] = server.zone
-        return server
+        return next(filter(None, await together(map(look_in, self._zones_for(id)))), None)
 
     def zone_of(self, id: str) -> str | None:
         return self._zone_of.get(id)
@@ -84,7 +83,8 @@ class Fleet:
         path = zonal("instance", zone, "servers")
         # Oldest first, so that a server created meanwhile shifts no other between pages.
         servers = await self._api.rows(path, wire.ServerPage, order="creation_date_asc", **filters)
-        self._zone_of.update((server.id, zone) for server in servers)
+        for server in servers:
+            server.zone = self._zone_of[server.id] = zone
         return servers
 
     async def _region(self, region: str) -> list[Instance]:

@@ -97,7 +97,7 @@ class Server(Struct):
     id: str
     name: str
     state: str
-    zone: str
+    zone: str = ""  # filled in from the path that was asked
     tags: list[str] | None = None
     private_ip: str | None = None
     public_ip: PublicIp | None = None
