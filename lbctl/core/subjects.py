@@ -9,7 +9,7 @@ from lbctl.core.errors import BadInput
 from lbctl.core.fleet import Fleet
 from lbctl.core.model import Can, Endpoint, Instance, Member, Pool
 from lbctl.core.names import Names
-from lbctl.core.text import listed, parse_address, suggestion
+from lbctl.core.text import format_address, listed, parse_address, suggestion
 
 
 class Subject(Struct, frozen=True):
@@ -24,6 +24,31 @@ class Subject(Struct, frozen=True):
     @classmethod
     def of(cls, instance: Instance) -> "Subject":
         return cls(instance.name, instance)
+
+    @property
+    def argument(self) -> str:
+        """As it would be typed."""
+        if not (self.endpoint and self.endpoint.address):
+            return self.name
+        where = format_address(self.endpoint.address, self.port)
+        return where if self.name == self.endpoint.address else f"{self.name}={where}"
+
+    def refuse_other_address(self, fleet: Fleet, pools: Sequence[Pool]) -> None:
+        """An address in no pool must not pass for a server that has left, if it has not."""
+        address = self.endpoint.address if self.endpoint else ""
+        if not address or not fleet.endpoints_at(address):
+            return
+        seats = [(pool, member) for pool in pools for member in pool.members]
+        held = {member.endpoint.address for _, member in seats}
+        if address in held | {b.endpoint.address for p in pools for b in fleet.bindings_in(p)}:
+            return
+        for pool, member in seats:
+            if member.instance and any(e.address == address for e in member.instance.endpoints):
+                raise BadInput(
+                    f"{address} belongs to {member.name}, which is in {pool.ref} as "
+                    f"{member.endpoint.address}.",
+                    f"Give its name, {member.name}, or that address.",
+                )
 
     def is_at(self, member: Member) -> bool:
         if self.endpoint is None:

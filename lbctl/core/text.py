@@ -4,7 +4,7 @@ import difflib
 import re
 import shlex
 from collections.abc import Iterable
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_network
 
 from lbctl.core.errors import BadInput
 
@@ -12,6 +12,9 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _NUMBER = r"(?:[0-9]{1,9}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})"
 _DURATION_PART = re.compile(rf"({_NUMBER})\s*(ms|s|m|h)\s*")
 _ADDRESS_AND_PORT = re.compile(r"(?:\[(.+)\]|([^:]+))(?::([0-9]{1,9}))?")
+_PRIVATE = tuple(
+    map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"))
+)
 
 
 def parse_duration(text: str) -> float:
@@ -39,6 +42,12 @@ def format_age(seconds: float) -> str:
         if seconds >= size:
             return f"{count(int(seconds // size), unit)} ago"
     return "just now"
+
+
+def is_private(address: str) -> bool:
+    """Unlike the standard library's, this counts shared address space and no reserved range."""
+    ip = ip_address(address)
+    return any(ip in block for block in _PRIVATE)
 
 
 def canonical_ip(text: str) -> str | None:

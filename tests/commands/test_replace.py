@@ -1,6 +1,7 @@
 import pytest
 
 from lbctl.sandbox.linode import LinodeEmulator
+from tests.providers.aws.emulator import AwsEmulator
 from tests.support.shop import Shop, active
 
 REPLACE = ("replace-instance", "web-1", "web-4", "--rebind", "-y")
@@ -133,3 +134,39 @@ def test_a_failing_machine_that_is_no_instance_still_gets_its_drain_time(lbctl, 
     result = lbctl("detach", shop.label, "10.0.0.200", "-y", "--json").expect(0)
 
     assert result.actions == ["detach", "wait-drained"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["replace-instance {} web-6 --rebind", "detach shop {}", "detach --everywhere {}"],
+)
+def test_another_address_of_a_serving_instance_is_not_told_that_it_has_left(lbctl, shop, command):
+    public = shop.cloud.add_server("web-5", public="flexible").addresses["public"]
+    shop.cloud.add_server("web-6", public="flexible")
+    lbctl("attach", "shop", "web-5", "-y").expect(0)
+    arguments = [*command.format(public).split(), "-y"]
+
+    assert "belongs to web-5" in lbctl(*arguments).expect(2).text
+
+    lbctl("attach", "shop", public, "-y").expect(0)
+    lbctl(*arguments).expect(0)
+    assert lbctl(*arguments, "--json").expect(0).actions == []
+
+
+def test_a_stale_member_with_no_address_is_offered_by_its_id(lbctl):
+    shop = Shop(lbctl.emulate(AwsEmulator))
+    shop.cloud.recreate(shop.web[1])
+    lbctl.wait(200)
+    command = f"replace-instance {shop.web[1].id} web-1 --rebind"
+
+    assert command in lbctl("replace-instance", "web-1", "--rebind", "-y").expect(2).text
+    lbctl(*command.split(), "-y").expect(0)
+    assert shop.members() == active(1, 2, 3)
+
+
+def test_the_command_that_is_offered_keeps_the_port_that_was_typed(lbctl, unchecked):
+    new = f"{unchecked.web[4].address}:8080"
+
+    result = lbctl("replace-instance", "192.168.200.1", new, "--rebind", "-y").expect(2)
+
+    assert f"lbctl attach POOL {new}" in result.text

@@ -54,6 +54,8 @@ def joins_for(seats: Seats, subject: Subject, port: int | None) -> list[Join]:
 def detach(title: str, fleet: Fleet, pools: Sequence[Pool], subjects: Sequence[Subject]) -> Goal:
     leaves: list[Leave] = []
     forget = []
+    for subject in subjects:
+        subject.refuse_other_address(fleet, pools)
     for seats in (Seats(fleet, pool) for pool in pools):
         for subject in subjects:
             leaves += map(seats.leave, subject.members(fleet, seats.pool))

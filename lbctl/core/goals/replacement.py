@@ -35,6 +35,7 @@ def replace_instance(
 ) -> Goal:
     """With `old` and `new` the same, restore the memberships that it lost."""
     same = old == new
+    old.refuse_other_address(fleet, fleet.pools)
     vacancies = list(_lapsed(fleet, old) if same else _vacancies(fleet, old))
     joins = [_filling(vacancy, new) for vacancy in vacancies] or _in_place(fleet, old, new)
     owed = [] if same else [o for pool in fleet.pools for o in Seats(fleet, pool).owed_by(old)]
@@ -157,13 +158,13 @@ def _in_place(fleet: Fleet, old: Subject, new: Subject) -> list[Join]:
             f"To put it back: {fleet.command('undrain', '--everywhere', new.name)}",
         )
     strays = dict.fromkeys(
-        member.endpoint.address
+        member.endpoint.address or member.endpoint.key
         for pool in fleet.pools
         for member in pool.members
         if is_stray(fleet, pool, member) and pool.health(member) is not Health.HEALTHY
     )
-    rebinds = [fleet.command("replace-instance", ip, new.name, "--rebind") for ip in strays]
+    rebinds = [fleet.command("replace-instance", ip, new.argument, "--rebind") for ip in strays]
     lines = ["If one of these stale addresses was its own:", *rebinds] if rebinds else []
-    lines += ["To add it to a pool:", fleet.command("attach", "POOL", new.name)]
+    lines += ["To add it to a pool:", fleet.command("attach", "POOL", new.argument)]
     who = new.name if old == new else f"{old.name} or {new.name}"
     raise BadInput(f"lbctl knows of no membership of {who}.", "\n".join(lines))

@@ -11,7 +11,7 @@ from lbctl.core.fleet import Fleet
 from lbctl.core.goal import Join, Leave
 from lbctl.core.model import Can, Endpoint, Health, Instance, Member, Pool, Power, State
 from lbctl.core.subjects import Subject
-from lbctl.core.text import canonical_ip, format_address, listed
+from lbctl.core.text import canonical_ip, format_address, is_private, listed
 
 T = TypeVar("T")
 
@@ -102,7 +102,7 @@ class Seats:
         self, subject: Subject, like: Endpoint | None, served: Binding | None
     ) -> Endpoint:
         if subject.endpoint and subject.endpoint.address:
-            return self._typed(subject.endpoint)
+            return self._typed(subject.endpoint, subject.port)
         if Can.NAME in self.pool.can and (known := self._last_address(subject)):
             return known
         if subject.instance is None:
@@ -121,13 +121,13 @@ class Seats:
         still_valid = [endpoint for endpoint in here if not live or endpoint in live]
         return next(iter([*present, *still_valid, *live, *elsewhere]), None)
 
-    def _typed(self, typed: Endpoint) -> Endpoint:
+    def _typed(self, typed: Endpoint, port: int | None) -> Endpoint:
         pool = self.pool
         if Can.NAME in pool.can:
             if typed.key == typed.address:
                 raise BadInput(
                     f"A new member of {pool.ref} needs a name.",
-                    f"Write it as NAME={format_address(typed.address, pool.port)}.",
+                    f"Write it as NAME={format_address(typed.address, port)}.",
                 )
             return typed
         reachable = list(filter(self._reaches, self.fleet.endpoints_at(typed.address)))
@@ -144,7 +144,11 @@ class Seats:
         if like and like.network:
             usable = [e for e in instance.endpoints if e.network == like.network]
         else:
+            # The pool holds one of that kind, on a network that it may reach only by routing.
+            kind = _kind(like) if like else None
             usable = [e for e in instance.endpoints if self._reaches(e)]
+            if kind and kind not in map(_kind, usable):
+                usable += [e for e in instance.endpoints if e.key == e.address and _kind(e) == kind]
         if not usable:
             wanted = [like.network] if like and like.network else self.pool.networks
             raise Refused(
@@ -234,5 +238,4 @@ def _shared(values: Iterable[T | None]) -> T | None:
 def _kind(endpoint: Endpoint) -> tuple[int, bool] | None:
     if not canonical_ip(endpoint.address):
         return None
-    address = ip_address(endpoint.address)
-    return address.version, address.is_private
+    return ip_address(endpoint.address).version, is_private(endpoint.address)

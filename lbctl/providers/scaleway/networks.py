@@ -1,19 +1,16 @@
 """Which network an address is on. Private ranges repeat, so a subnet is told by its id."""
 
 from collections.abc import Iterable
-from ipaddress import IPv4Network, IPv6Network, ip_address, ip_interface, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_interface
 
 from msgspec import Struct
 
 from lbctl.core.errors import ProviderError
 from lbctl.core.model import Endpoint
-from lbctl.core.text import canonical_ip
+from lbctl.core.text import canonical_ip, is_private
 from lbctl.providers.scaleway import wire
 
 PUBLIC, PUBLIC_V6, LEGACY = "public", "public IPv6", "legacy private"
-_PRIVATE = tuple(
-    map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"))
-)
 
 
 class Seat(Struct, frozen=True):
@@ -47,7 +44,7 @@ def as_seen_from(own: Iterable[Seat], address: str) -> Endpoint:
         if ip in seat.subnet:
             return at(address, seat.endpoint.network)
     # Any other private address is a legacy one, or is routed to another network of the VPC.
-    return at(address, "") if any(ip in block for block in _PRIVATE) else public(address)
+    return at(address, "") if is_private(address) else public(address)
 
 
 def _seat(lease: wire.Lease) -> Seat:

@@ -5,7 +5,7 @@ import shlex
 import pytest
 from starlette.responses import Response
 
-from tests.providers.scaleway.helpers import answer_with, deny, members, writes
+from tests.providers.scaleway.helpers import answer_with, deny, edit_replies, members, writes
 
 
 def test_a_readdressed_server_is_reported_and_rebound_in_every_backend(lbctl, cloud, pool, web):
@@ -179,3 +179,22 @@ def test_an_ipv6_address_is_the_same_however_it_is_spelled(lbctl, cloud, pool):
     assert not cloud.writes
     lbctl("detach", "web", spelled, "--yes").expect(0)
     assert server.addresses["ipv6"] not in pool.addresses
+
+
+def test_a_stale_private_address_on_a_routed_network_is_not_swapped_for_a_public_one(lbctl, cloud):
+    server = cloud.add_server("web-1", public="flexible")
+    pool = cloud.add_pool(cloud.add_balancer("web", private=False), [server])
+    stale, fresh = server.address, cloud.set_address(server)
+
+    lbctl("replace-instance", stale, "web-1", "--rebind", "--yes").expect(0)
+
+    assert pool.addresses == [fresh]
+
+
+def test_a_server_that_does_not_name_its_zone_is_in_the_one_that_was_asked(lbctl, cloud, pool, web):
+    edit_replies(cloud, "/servers", lambda body: [row.pop("zone") for row in body["servers"]])
+    edit_replies(cloud, web[2].id, lambda body: body["server"].pop("zone"))
+
+    lbctl("attach", "web", "web-3", "--yes").expect(0)
+
+    assert web[2].address in pool.addresses
