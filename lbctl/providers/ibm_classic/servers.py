@@ -34,7 +34,8 @@ async def find(api: SoftLayer, id: str) -> Instance | None:
     try:
         response = await api.ask(f"{service}/{number}/getObject", objectMask=mask)
     except NotFound:
-        return None
+        # IBM also answers this to a call that it does not allow, so only the listing is proof.
+        return next((server for server in await list_all(api) if server.id == id), None)
     return translate(api.decode(response, wire.Server))
 
 

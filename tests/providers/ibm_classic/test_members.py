@@ -123,3 +123,19 @@ def test_a_reply_that_is_not_json_is_a_failure(lbctl, cloud, reply):
     cloud.interceptors.append(lambda *_: reply)
 
     assert "is not JSON" in lbctl("list").expect(3).text
+
+
+def test_a_listed_server_is_not_taken_for_deleted_when_its_own_lookup_is_refused(
+    lbctl, cloud, pool
+):
+    refusal = JSONResponse(
+        {"error": "No access", "code": "SoftLayer_Exception_ObjectNotFound"}, 404
+    )
+    cloud.interceptors.append(
+        lambda call, answer: refusal if "Virtual_Guest/" in call.request.url.path else answer()
+    )
+    new = cloud.add_server("newcomer")
+
+    lbctl("attach", pool.label, "newcomer", "--yes").expect(0)
+
+    assert new.address in pool.addresses
