@@ -28,8 +28,8 @@ class LinodeApi(Api):
     def __init__(self, endpoint: str, login: Login, wiring: Wiring) -> None:
         super().__init__(endpoint, wiring, [login.token])
         self.credentials_fix = (
-            f"Check the token in {login.origin}. It needs the scopes nodebalancers:read_write, "
-            "linodes:read_only and ips:read_only; cloning needs linodes:read_write, "
+            f"Check the token in {login.origin}. It needs the scopes nodebalancers:read_write "
+            "and linodes:read_only; cloning needs linodes:read_write, "
             "firewall:read_write and events:read_only."
         )
         self._token = login.token
@@ -59,6 +59,8 @@ class LinodeApi(Api):
                 return Uncertain(message, "Try again, or look at Linode's status page.")
             case 400 if any(reason.startswith("Label must be unique") for reason in reasons):
                 return LabelTaken(message, "Give another --name.")
+            case 401 | 403:
+                return Denied(message, self.credentials_fix)
             case 404 if not reasons:  # not Linode's answer, so no proof that anything is gone
                 return ProviderError(message, ENDPOINT_FIX)
             case 503 if "X-Maintenance-Mode" in response.headers:
@@ -101,6 +103,10 @@ class LinodeApi(Api):
         if "page" in request.url.params:
             return self.lists
         return self._clones if request.url.path.endswith("/clone") else self._others
+
+
+class Denied(ProviderError):
+    """The token is wrong, or lacks the scope of this call."""
 
 
 class LabelTaken(ProviderError):

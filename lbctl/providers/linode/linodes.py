@@ -8,7 +8,7 @@ from lbctl.core.model import Endpoint, Instance, Power
 from lbctl.polling import together
 from lbctl.providers.http import NotFound, segment
 from lbctl.providers.linode import networks, wire
-from lbctl.providers.linode.api import LinodeApi
+from lbctl.providers.linode.api import Denied, LinodeApi
 
 LINODES = "/linode/instances"
 POWER = {"running": Power.RUNNING, "offline": Power.STOPPED, "stopped": Power.STOPPED}
@@ -26,11 +26,10 @@ async def fetch(api: LinodeApi, id: int | str) -> wire.Linode | None:
 
 
 async def read_all(api: LinodeApi) -> list[Instance]:
-    calls: list[Awaitable[Any]] = [
-        api.every(LINODES, wire.Linode),
-        api.every("/vpcs/ips", wire.VpcAddress),
-    ]
+    calls: list[Awaitable[Any]] = [api.every(LINODES, wire.Linode), _all_vpc_addresses(api)]
     linodes, vpc_addresses = await together(calls)
+    if vpc_addresses is None:
+        return list(filter(None, await together(_addressed(api, one) for one in linodes)))
     by_linode = defaultdict(list)
     for address in vpc_addresses:
         by_linode[address.linode_id].append(address)
@@ -44,6 +43,22 @@ async def read_one(api: LinodeApi, id: int | str) -> Instance | None:
     ]
     try:
         linode, addresses = await together(calls)
+    except NotFound:
+        return None
+    return _instance(linode, addresses.ipv4.vpc or ())
+
+
+async def _all_vpc_addresses(api: LinodeApi) -> list[wire.VpcAddress] | None:
+    """None where the token lacks this call's own scope, so that each Linode must be asked."""
+    try:
+        return await api.every("/vpcs/ips", wire.VpcAddress)
+    except Denied:
+        return None
+
+
+async def _addressed(api: LinodeApi, linode: wire.Linode) -> Instance | None:
+    try:
+        addresses = await api.get(f"{path(linode.id)}/ips", wire.Addresses)
     except NotFound:
         return None
     return _instance(linode, addresses.ipv4.vpc or ())

@@ -111,9 +111,21 @@ def test_maintenance_is_not_retried(lbctl, cloud, pool):
 
 def test_a_failed_lookup_of_vpc_addresses_is_an_error(lbctl, cloud, pool):
     refusal = JSONResponse({"errors": [{"reason": "Your OAuth token is not authorized"}]}, 401)
-    answer_with(cloud, refusal, lambda call: call.request.url.path == "/v4/vpcs/ips")
-    assert "ips:read_only" in lbctl("detach", "front", "web-1", "-y").expect(3).text
+    answer_with(cloud, refusal, lambda call: call.request.url.path.endswith("/ips"))
+    assert "linodes:read_only" in lbctl("detach", "front", "web-1", "-y").expect(3).text
     assert not cloud.writes
+
+
+def test_a_token_without_the_ips_scope_still_finds_vpc_addresses(lbctl, cloud):
+    server = cloud.add_server("inside", subnet=7)
+    expected = lbctl("instances", "--json").expect(0).json
+    refusal = JSONResponse({"errors": [{"reason": "Your OAuth token is not authorized"}]}, 401)
+    answer_with(cloud, refusal, lambda call: call.request.url.path == "/v4/vpcs/ips")
+
+    result = lbctl("instances", "--json").expect(0)
+
+    assert result.json == expected
+    assert server.addresses["vpc"] in result.stdout
 
 
 def test_a_wrong_token_is_told_with_where_it_came_from(lbctl, cloud, monkeypatch):
