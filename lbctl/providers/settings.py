@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
@@ -50,6 +51,11 @@ def token_from(variable: str) -> str:
     """The secret in the variable that a context's `token_env` names."""
     if token := first_env(variable):
         return token
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable):  # it may be the secret, so it is not shown
+        raise MissingCredentials(
+            "The context's token_env names no variable that is set.",
+            "It takes the name of a variable, such as PROD_KEY, and not the secret itself.",
+        )
     raise MissingCredentials(
         f"The variable {variable}, which the context's token_env names, is not set.",
         f"Export {variable} with the key or token.",

@@ -87,3 +87,13 @@ def test_the_flag_beats_the_variable_which_beats_the_default(
     monkeypatch.setenv("LBCTL_CONTEXT", "ibm-classic")
     assert provider() == "ibm-classic"
     assert provider("-c", "scaleway") == "scaleway"
+
+
+@pytest.mark.parametrize("provider", ["scaleway", "ibm-classic", "linode", "azure"])
+def test_a_secret_that_was_pasted_into_token_env_is_not_printed(lbctl, provider):
+    lbctl.add_context("prod", provider=provider, token_env="5ec2e7-hunter2")
+
+    result = lbctl("list", "--json").expect(2)
+
+    assert "not the secret itself" in result.text
+    assert "hunter2" not in result.text
