@@ -75,7 +75,9 @@ class Live(Rig):
     def __init__(self, lbctl):
         self.lbctl, self.pool = lbctl, LIVE["pool"]
         self.new = self.spare = LIVE["spare"]
-        self.old = min(self.members())
+        self._found = self.members()
+        assert self.spare not in self._found, "LBCTL_LIVE_SPARE must not be in the pool"
+        self.old = min(self._found)
 
     def members(self):
         [balancer] = self.lbctl("list", self.pool, "--json").expect(0).json["load_balancers"]
@@ -91,7 +93,9 @@ class Live(Rig):
 
     def restore(self):
         for run in self.lbctl("history", "--json").json["runs"]:
-            self.lbctl("undo", run["id"], "--yes").expect(0)
+            if not run["command"].startswith("lbctl undo"):  # undoing that would redo the change
+                self.lbctl("undo", run["id"], "--yes").expect(0)
+        assert self.members() == self._found
 
 
 @dataclass
