@@ -29,9 +29,19 @@ def test_a_stale_up_that_follows_a_down_is_no_recovery():
     assert not rules_broken("ibm-weighted", REPLACE, sick="new-1", stale=0.9)
 
 
-def test_a_command_does_not_plan_from_a_reading_older_than_the_last_command():
-    back_in = Order("attach", 0, ("web-1",))
-    assert not rules_broken("ibm-weighted", detach("web-1"), back_in, stale=0.9)
+def test_a_command_does_not_plan_from_a_reading_older_than_the_last_command(lbctl):
+    shop, first_replies, stale_until = Shop(lbctl.emulate(LinodeEmulator)), {}, -1
+
+    def lag(call, answer):
+        reply = answer()
+        first = first_replies.setdefault((call.request.method, call.request.url.path), reply)
+        return first if call.at < stale_until else reply
+
+    shop.cloud.interceptors.append(lag)
+    lbctl("detach", shop.label, "web-1", "--drain", "0", "--yes").expect(0)
+    stale_until = lbctl.now + 3
+    lbctl("attach", shop.label, "web-1", "--yes").expect(0)
+    assert shop.members() == active(1, 2, 3)
 
 
 @pytest.mark.parametrize("kind", ["scaleway", "linode"])

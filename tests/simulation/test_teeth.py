@@ -89,18 +89,11 @@ def test_a_cloner_that_does_not_look_first_creates_two_servers(monkeypatch, trou
     assert "create" in rules_broken("scaleway", CLONE, **trouble)
 
 
-MIGHT_SHOW = {  # only to save time
-    "floor": lambda s: s.orders[-1].verb == "detach",
-    "lock": lambda s: s.rival and s.rival[0] == s.orders[-1] and "new-1" in s.rival[0].names,
-    "health gate": lambda s: s.orders[-1].is_replacement,
-}
-
-
 @pytest.mark.parametrize(
-    ("safeguard", "rules"),
-    [("floor", {"floor"}), ("lock", {"floor", "duplicate"}), ("health gate", {"gate"})],
+    ("safeguard", "rule", "first_seed"),  # where to start looking, only to save time
+    [("floor", "floor", 0), ("lock", "duplicate", 1000), ("health gate", "gate", 0)],
 )
-def test_the_generated_schedules_find_a_missing_safeguard_too(monkeypatch, safeguard, rules):
+def test_generated_schedules_find_a_missing_safeguard_too(monkeypatch, safeguard, rule, first_seed):
     monkeypatch.setattr(*SAFEGUARDS[safeguard])
-    schedules = filter(MIGHT_SHOW[safeguard], map(schedule_for, range(1000)))
-    assert any(rule in rules for s in schedules for rule, _ in simulate(s).judge.violations)
+    schedules = map(schedule_for, range(first_seed, first_seed + 500))
+    assert any(rule == broken for s in schedules for broken, _ in simulate(s).judge.violations)
