@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lbctl.cli.app import App
 from lbctl.cli.changes import change
-from lbctl.core.errors import BadInput
+from lbctl.core.errors import BadInput, Refused
 from lbctl.core.fleet import Fleet
 from lbctl.core.goal import Create, Delete, Goal
 from lbctl.core.goals.replacement import clone_instance, clone_name, replace_instance
@@ -78,10 +78,10 @@ class Replacement:
                 f"{old.name} is no live instance, so it cannot be cloned.",
                 f"Create the new one yourself, and run: {other}",
             )
-        create = await self._creation(app, fleet, old.instance)
+        create = await self._creation(app, fleet, title, old.instance)
         return clone_instance(title, fleet, old.instance, create, self.rebind, delete)
 
-    async def _creation(self, app: App, fleet: Fleet, old: Instance) -> Create:
+    async def _creation(self, app: App, fleet: Fleet, title: str, old: Instance) -> Create:
         name = self._clone_name(old.name)
         if any(instance.name.casefold() == name.casefold() for instance in fleet.directory):
             flags = ["--rebind", *["--delete-old"] * self.delete_old]
@@ -101,6 +101,7 @@ class Replacement:
             )
         kind = self.type.strip() if self.type else None
         order = CloneOrder(source=old.id, name=name, type=kind, token=secrets.token_hex(8))
+        order = _order_under_way(fleet, title, order) or order
         cloner = cloner_of(app.site(app.context))
         return Create(
             context=fleet.context,
@@ -133,3 +134,20 @@ class Replacement:
             *(word for option, value in valued.items() if value for word in (option, value)),
             *(flag for flag, given in flags.items() if given),
         ]
+
+
+def _order_under_way(fleet: Fleet, title: str, order: CloneOrder) -> CloneOrder | None:
+    """A half-made clone may not bear its name yet. Only the token of its order finds it."""
+    for run in fleet.runs:
+        for earlier in (c for c in run.goal.changes if isinstance(c, Create)):
+            if (earlier.context, earlier.name.casefold()) == (fleet.context, order.name.casefold()):
+                if not run.running and (run.goal.title, earlier.order.source) == (
+                    title,
+                    order.source,
+                ):
+                    return earlier.order
+                raise Refused(
+                    f"`{run.goal.title}` has begun to create {earlier.name}.",
+                    "Let it end." if run.running else f"To finish it: lbctl resume {run.id}",
+                )
+    return None

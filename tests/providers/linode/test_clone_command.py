@@ -1,6 +1,8 @@
 """`replace-instance OLD --clone`, from the plan to the deletion."""
 
 import base64
+import os
+import signal
 
 import pytest
 from starlette.responses import JSONResponse
@@ -104,6 +106,15 @@ def test_losing_the_reply_to_any_write_changes_nothing(lbctl, cloud, pool, old, 
 def test_a_run_that_gave_up_during_the_copy_is_resumed_with_its_clone(lbctl, cloud, pool, old):
     assert "copying the disks" in lbctl(*NAMED, "--timeout", "30s").expect(3).text
     lbctl("resume", "--timeout", "5m", "-y").expect(0)
+    assert_replaced(cloud, pool)
+
+
+def test_repeating_a_run_that_stopped_before_the_rename_makes_no_second(lbctl, cloud, pool, old):
+    before(cloud, "POST", lambda: os.kill(os.getpid(), signal.SIGTERM), "/clone")
+    lbctl(*NAMED).expect(130)
+    assert [server.name[:6] for server in cloud.servers.values()][3:] == ["lbctl-"]
+    assert "lbctl resume" in lbctl(*NAMED, "--type", "g6-standard-2").expect(4).text
+    lbctl(*NAMED).expect(0)
     assert_replaced(cloud, pool)
 
 
