@@ -1,8 +1,8 @@
 """The HTTP plumbing that the cloud adapters share."""
 
-import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -12,10 +12,12 @@ import msgspec
 from lbctl.core.errors import BadInput, Busy, LbctlError, ProviderError, Uncertain
 from lbctl.polling import now, patiently
 from lbctl.providers.endpoints import checked_endpoint
+from lbctl.providers.lanes import Lanes
 from lbctl.providers.settings import Wiring, api_log
 
 T = TypeVar("T")
 
+IN_FLIGHT = 32
 REQUEST_TIMEOUT = 30.0
 LONGEST_DETAIL = 400
 
@@ -29,23 +31,23 @@ class Api:
 
     title: str  # the provider, as messages name it
     credentials_fix: str  # what to do when the credentials are rejected
-    in_flight = 16
 
     def __init__(self, endpoint: str, wiring: Wiring, secrets: Iterable[str] = ()) -> None:
         self.endpoint = checked_endpoint(endpoint)
         self.wiring = wiring
         self._secrets = set(secrets)
-        self._slots = asyncio.Semaphore(self.in_flight)
         self._base = httpx.URL(self.endpoint)
-        secure = self._base.scheme == "https"
         # Plain http is loopback: it needs no certificates, and must not go through a proxy.
-        self._client = httpx.AsyncClient(
+        secure = self._base.scheme == "https" and not wiring.transport
+        client = partial(
+            httpx.AsyncClient,
             transport=wiring.transport,
             timeout=min(REQUEST_TIMEOUT, max(wiring.timeout, 5)),
-            verify=secure and not wiring.transport,
-            trust_env=secure and not wiring.transport,
+            verify=httpx.create_ssl_context(verify=secure),
+            trust_env=secure,
             headers={"User-Agent": "lbctl"},
         )
+        self._lanes = Lanes(IN_FLIGHT, client)
 
     async def credentials(self) -> Mapping[str, str]:
         """The headers that sign a request in."""
@@ -85,10 +87,10 @@ class Api:
 
     async def send(self, method: str, path: str, **options: Any) -> httpx.Response:
         """Make a call once. `path` may be a whole URL that the provider gave."""
-        request = self._client.build_request(method, self._url(path), **options)
-        async with self.limit(request), self._slots:
+        request = self._lanes.first.build_request(method, self._url(path), **options)
+        async with self.limit(request), self._lanes.take() as client:
             request.headers.update(self._checked(await self.credentials()))
-            response = await self._exchange(request)
+            response = await self._exchange(client, request)
         if response.is_success:
             return response
         body = _error_body(response)
@@ -119,7 +121,7 @@ class Api:
         return text
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        await self._lanes.aclose()
 
     def _url(self, path: str) -> httpx.URL:
         try:
@@ -144,10 +146,10 @@ class Api:
             self._secrets.update(value.split()[-1:])
         return headers
 
-    async def _exchange(self, request: httpx.Request) -> httpx.Response:
+    async def _exchange(self, client: httpx.AsyncClient, request: httpx.Request) -> httpx.Response:
         call, start = self.describe(request), now()
         try:
-            response = await self._client.send(request)
+            response = await client.send(request)
         except httpx.HTTPError as error:
             reason = self.scrub(str(error)) or type(error).__name__
             api_log.info("%s failed: %s", call, reason)
