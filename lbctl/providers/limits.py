@@ -1,4 +1,7 @@
-"""The two kinds of rate limit that providers publish. A request runs inside `async with`."""
+"""The two kinds of rate limit that providers publish. A request runs inside `async with`.
+
+Both count a request from its reply, since the provider may have seen it that late.
+"""
 
 import asyncio
 
@@ -16,7 +19,6 @@ class Window:
         await self._slots.acquire()
 
     async def __aexit__(self, *_: object) -> None:
-        # Counted from the reply, since the provider may have seen the request that late.
         asyncio.get_running_loop().call_later(self._seconds, self._slots.release)
 
 
@@ -24,14 +26,13 @@ class Bucket:
     """A `burst` of requests at once, then `per_second`."""
 
     def __init__(self, burst: int, per_second: float) -> None:
+        self._tokens = asyncio.Semaphore(burst)
         self._gap = 1 / per_second
-        self._credit = (burst - 1) * self._gap
-        self._next = float("-inf")
+        self._full_at = float("-inf")
 
     async def __aenter__(self) -> None:
-        turn = max(self._next, now() - self._credit)
-        self._next = turn + self._gap
-        await asyncio.sleep(turn - now())
+        await self._tokens.acquire()
 
     async def __aexit__(self, *_: object) -> None:
-        pass
+        self._full_at = max(self._full_at, now()) + self._gap
+        asyncio.get_running_loop().call_at(self._full_at, self._tokens.release)

@@ -74,13 +74,13 @@ class Service(Api):
         # Signed only when its turn has come, since a signature expires.
         async with self._rate:
             request = await self._signed(operation, parameters)
-        response = await self.send(
-            "POST",
-            "/",
-            content=request.body,
-            headers=dict(request.headers.items()),
-            extensions={"action": action},
-        )
+            response = await self.send(
+                "POST",
+                "/",
+                content=request.body,
+                headers=dict(request.headers.items()),
+                extensions={"action": action},
+            )
         try:
             return msgspec.convert(self._parse(response, operation), shape)
         except (msgspec.ValidationError, *_UNREADABLE):
