@@ -1,6 +1,7 @@
 """The one rhythm by which lbctl waits and retries, and the one way it fans out."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
@@ -38,8 +39,9 @@ class Poll:
     def interval(self) -> float:
         return min(max(self.waited / 10, SHORTEST_PAUSE), LONGEST_PAUSE)
 
-    async def pause(self, at_least: float = 0) -> None:
-        pause = max(self.interval, at_least)
+    async def pause(self, at_least: float = 0, until: float = math.inf) -> None:
+        """`until` is a moment at which the answer is known to be due."""
+        pause = max(min(self.interval, until - now()), SHORTEST_PAUSE, at_least)
         await asyncio.sleep(pause if self.expired else min(pause, self._timeout - self.waited))
 
     async def wait_out(self, error: ProviderError) -> None:

@@ -48,6 +48,8 @@ async def until_healthy(
             if (is_new and not pool.optimistic) or all(as_of >= moment for moment in proven_at):
                 return
             waiting(f"health check: up, which must last {format_duration(pool.window)}")
+            await poll.pause(until=max(proven_at) + site.provider.read_lag)
+            continue
         else:
             up_since, verdict = None, pool.verdict(member)
             failing = (c for c, v in member.verdicts.items() if v.health is Health.UNHEALTHY)
