@@ -1,6 +1,7 @@
 """The provider protocol over ELBv2 and EC2."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from lbctl.providers.aws.api import Account, InvalidTarget, NoSuchGroup
 from lbctl.providers.aws.batching import chunks
 from lbctl.providers.aws.owners import Owners
 from lbctl.providers.aws.translate import Facts
+from lbctl.providers.crowd import Crowd
 
 # A group that no balancer uses stands as its own balancer. No real name holds a dot.
 UNATTACHED = "unattached."
@@ -27,6 +29,7 @@ class AwsProvider:
     def __init__(self, account: Account) -> None:
         self._account = account
         self._owners = Owners(account)
+        self._balancers_groups = Crowd(self._groups_of, self._listed_groups)
         self._attributes: dict[str, dict[str, str]] = {}
         self._own_addresses: dict[str, frozenset[str]] = {}
 
@@ -35,10 +38,7 @@ class AwsProvider:
         return attached + unattached
 
     async def read(self, ref: BalancerRef) -> Balancer:
-        if ref.name.startswith(UNATTACHED):
-            groups = await self._groups(TargetGroupArns=[ref.id])
-        else:
-            groups = await self._groups_of(ref)
+        groups = await self._balancers_groups.read(ref)
         ownership = await self._owners.of([group.arn for group in groups])
         readings = await together(map(self._targets, groups))
         facts, pools = {}, []
@@ -95,12 +95,22 @@ class AwsProvider:
         return [group for page in pages for group in page.items]
 
     async def _groups_of(self, ref: BalancerRef) -> list[wire.Group]:
+        if ref.name.startswith(UNATTACHED):
+            return await self._groups(TargetGroupArns=[ref.id])
         try:
             groups = await self._groups(LoadBalancerArn=ref.id)
         except NoSuchGroup:
             return []  # how some endpoints say that the balancer has none
         # A shared group is a pool of just one of its balancers, so that no plan holds it twice.
         return [g for g in groups if min(g.load_balancer_arns, default=ref.id) == ref.id]
+
+    async def _listed_groups(
+        self, refs: Collection[BalancerRef]
+    ) -> dict[BalancerRef, list[wire.Group]]:
+        found = defaultdict(list)
+        for group in {group.arn: group for group in await self._groups()}.values():
+            found[min(group.load_balancer_arns, default=group.arn)].append(group)
+        return {ref: found[ref.id] for ref in refs if ref.id in found}
 
     async def _targets(self, group: wire.Group) -> list[wire.Registration] | None:
         """None if the group was deleted after it was listed."""

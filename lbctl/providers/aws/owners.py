@@ -1,6 +1,7 @@
 """Which controller manages a target group. The group itself does not say."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -9,11 +10,13 @@ from lbctl.polling import together
 from lbctl.providers.aws import wire
 from lbctl.providers.aws.api import Account, Denied
 from lbctl.providers.aws.batching import Once, chunks
+from lbctl.providers.crowd import Crowd
 
 _CLUSTER_TAGS = ("elbv2.k8s.aws/cluster", "eks:eks-cluster-name")
 _SERVICE_TAG = "kubernetes.io/service-name"
 
 Claims = dict[str, str]  # each owner, by its group's ARN
+Arns = tuple[str, ...]
 
 
 class Ownership(Struct, frozen=True):
@@ -25,11 +28,13 @@ class Owners:
     def __init__(self, account: Account) -> None:
         self._account = account
         self._scans = Once(self._scan)
+        self._tags = Crowd(self._tagged, self._all_tagged)
         self._known: dict[str, Ownership] = {}
 
     async def of(self, arns: Sequence[str]) -> Mapping[str, Ownership]:
-        if new := [arn for arn in arns if arn not in self._known]:
-            surveys = await self._scans() | {"Kubernetes": await _if_allowed(self._tagged, new)}
+        if new := tuple(arn for arn in arns if arn not in self._known):
+            tagged = await _if_allowed(self._tags.read, new)
+            surveys = await self._scans() | {"Kubernetes": tagged}
             unasked = tuple(name for name, claims in surveys.items() if claims is None)
             for arn in new:
                 owners = (claims[arn] for claims in surveys.values() if claims and arn in claims)
@@ -71,7 +76,10 @@ class Owners:
         )
         return [service for reply in replies for service in reply.items]
 
-    async def _tagged(self, arns: Sequence[str]) -> Claims:
+    async def _all_tagged(self, wanted: Collection[Arns]) -> dict[Arns, Claims]:
+        return dict.fromkeys(wanted, await self._tagged(tuple(chain.from_iterable(wanted))))
+
+    async def _tagged(self, arns: Arns) -> Claims:
         replies = await together(
             self._account.elb.ask("DescribeTags", wire.Tags, ResourceArns=some)
             for some in chunks(arns, 20)

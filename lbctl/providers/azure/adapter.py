@@ -1,20 +1,20 @@
 """Azure as a provider."""
 
-from collections.abc import Sequence
-
-from msgspec.structs import replace
+from collections.abc import Collection, Sequence
 
 from lbctl.core.errors import ProviderError, Refused
-from lbctl.core.model import Balancer, BalancerRef, Endpoint, Instance
+from lbctl.core.model import Balancer, BalancerRef, Instance
 from lbctl.core.provider import Edit, Route, SetCheck
 from lbctl.polling import together
 from lbctl.providers.azure import health, ids, machines, writes
 from lbctl.providers.azure.api import Arm, url
-from lbctl.providers.azure.backends import Backend, Kind, backends
+from lbctl.providers.azure.backends import Backend, backends
 from lbctl.providers.azure.ids import Via
+from lbctl.providers.azure.nics import Nics
 from lbctl.providers.azure.review import endpoint_of, require_health, review_member, review_probe
 from lbctl.providers.azure.translate import Reading
-from lbctl.providers.azure.wire import LoadBalancer, Named, Nic, Page, Resource
+from lbctl.providers.azure.wire import LoadBalancer, Named, Page
+from lbctl.providers.crowd import Crowd
 
 
 class Azure:
@@ -22,15 +22,16 @@ class Azure:
 
     def __init__(self, api: Arm) -> None:
         self._api = api
-        self._configurations: dict[str, Endpoint] = {}
+        self._listing = url(f"{api.providers}/Microsoft.Network/loadBalancers")
+        self._sources = Crowd(self._source, self._listed_sources)
+        self._nics = Nics(api)
 
     async def balancers(self) -> list[BalancerRef]:
-        listing = url(f"{self._api.providers}/Microsoft.Network/loadBalancers")
-        found = await self._api.pages(listing, Page[Named])
+        found = await self._api.pages(self._listing, Page[Named])
         return [BalancerRef(self._api.wiring.context, lb.key, lb.name) for lb in found]
 
     async def read(self, ref: BalancerRef) -> Balancer:
-        source = await self._api.get(url(ref.id), LoadBalancer)
+        source = await self._sources.read(ref.id)
         pools = backends(source)
         probed = (pool for pool in pools.values() if pool.entries and pool.reports_health)
         rules = {rule.key: rule for pool in probed for _, rule in pool.probes}
@@ -39,11 +40,14 @@ class Azure:
         async def ask(rule: Named) -> None:
             reports[rule.key] = await health.report(self._api, rule)
 
-        await together([self._learn_nics(source, pools), *map(ask, rules.values())])
-        return Reading(ref, source, pools, reports, self._configurations).balancer()
+        await together([self._nics.learn(source, pools.values()), *map(ask, rules.values())])
+        return Reading(ref, source, pools, reports, self._nics.configurations).balancer()
 
     async def instances(self) -> list[Instance]:
-        return await machines.all_machines(self._api)
+        async with self._nics.listing:
+            instances, nics = await machines.all_machines(self._api)
+            self._nics.note_listed(nics)
+        return instances
 
     async def instance(self, id: str) -> Instance | None:
         return await machines.one_machine(self._api, id)
@@ -87,19 +91,8 @@ class Azure:
     async def aclose(self) -> None:
         await self._api.aclose()
 
-    async def _learn_nics(self, source: LoadBalancer, pools: dict[str, Backend]) -> None:
-        """Look up the network of each NIC member that has not been seen before."""
-        by_nic = (pool for pool in pools.values() if pool.kind in (Kind.NIC, Kind.SCALE_SET))
-        if all(key in self._configurations for pool in by_nic for key in pool.entries):
-            return
-        listing = url(f"{source.id}/networkInterfaces")
-        for nic in await self._api.pages(listing, Page[Resource[Nic]]):
-            vm = nic.properties.virtual_machine
-            is_instance = vm and self._lists(vm.id)
-            for endpoint in machines.endpoints(nic, Via.NIC, source.id):
-                # An instance supplies its own address, fresher than one remembered here.
-                known = replace(endpoint, address="") if is_instance else endpoint
-                self._configurations[endpoint.key] = known
+    async def _source(self, id: str) -> LoadBalancer:
+        return await self._api.get(url(id), LoadBalancer)
 
-    def _lists(self, vm: str) -> bool:
-        return ids.subscription_of(vm) == self._api.subscription and not ids.scale_set_of(vm)
+    async def _listed_sources(self, _: Collection[str]) -> dict[str, LoadBalancer]:
+        return {lb.key: lb for lb in await self._api.pages(self._listing, Page[LoadBalancer])}

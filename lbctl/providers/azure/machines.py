@@ -19,7 +19,8 @@ _POWER = {
 }
 
 
-async def all_machines(api: Arm) -> list[Instance]:
+async def all_machines(api: Arm) -> tuple[list[Instance], list[Resource[Nic]]]:
+    """Every VM, and the NICs that were listed to find their addresses."""
     machines = f"{api.providers}/Microsoft.Compute/virtualMachines"
     interfaces = f"{api.providers}/Microsoft.Network/networkInterfaces"
     # The listing that has the power states lacks the tags, so both are needed.
@@ -33,7 +34,8 @@ async def all_machines(api: Arm) -> list[Instance]:
     # A NIC made while the listings ran must not leave its VM without addresses.
     nics |= await _fetch_nics(api, (r for vm in vms for r in _nic_refs(vm) if r.key not in nics))
     power = {vm.key: _power(vm) for vm in statuses}
-    return list({vm.key: _instance(vm, power.get(vm.key), nics) for vm in vms}.values())
+    instances = {vm.key: _instance(vm, power.get(vm.key), nics) for vm in vms}
+    return list(instances.values()), listed
 
 
 async def one_machine(api: Arm, id: str) -> Instance | None:

@@ -1,13 +1,17 @@
 """The provider protocol, for IBM Cloud classic."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Collection, Sequence
+from typing import Any
 
-from lbctl.core.errors import Busy
+from lbctl.core.errors import Busy, TurnedAway
 from lbctl.core.model import Balancer, BalancerRef, Instance
 from lbctl.core.provider import Edit, Route
 from lbctl.polling import together
+from lbctl.providers.crowd import Crowd
 from lbctl.providers.ibm_classic import pools, rules, servers, wire, writes
 from lbctl.providers.ibm_classic.api import LBAAS, SoftLayer, Vanished
+
+_ALL = f"{LBAAS}LoadBalancer/getAllObjects"
 
 
 class IbmClassic:
@@ -15,27 +19,24 @@ class IbmClassic:
 
     def __init__(self, api: SoftLayer) -> None:
         self._api = api
+        self._wholes = Crowd(self._whole, self._listed_wholes)
 
     async def balancers(self) -> Sequence[BalancerRef]:
-        call = f"{LBAAS}LoadBalancer/getAllObjects"
-        rows = await self._api.listing(call, wire.Reference, wire.REFERENCE_MASK)
+        rows = await self._api.listing(_ALL, wire.Reference, wire.REFERENCE_MASK)
         return [BalancerRef(self._api.wiring.context, row.uuid, row.name) for row in rows]
 
     async def read(self, ref: BalancerRef) -> Balancer:
-        api, service = self._api, f"{LBAAS}LoadBalancer"
-        whole, *health = await together(
-            [
-                api.ask(f"{service}/getLoadBalancer", ref.id, objectMask=wire.BALANCER_MASK),
-                api.ask(f"{service}/getLoadBalancerMemberHealth", ref.id),
-            ]
-        )
-        raw = api.decode(whole, wire.Balancer)
+        calls: list[Awaitable[Any]] = [
+            self._wholes.read(ref.id),
+            self._health("LoadBalancer/getLoadBalancerMemberHealth", ref),
+        ]
+        raw, health = await together(calls)
         if raw.l7_pools:
-            health.append(await api.ask(f"{LBAAS}L7Pool/getL7PoolMemberHealth", ref.id))
-        # With no verdict to give, the API may answer null.
-        replies = (reply for reply in health if reply.content.strip() != b"null")
-        rows = [row for reply in replies for row in api.rows(reply, wire.PoolHealth)]
-        return pools.balancer(ref, raw, rows)
+            health += await self._health("L7Pool/getL7PoolMemberHealth", ref)
+        return pools.balancer(ref, raw, health)
+
+    async def busy(self, ref: BalancerRef) -> str | None:
+        return pools.busy(await self._wholes.read(ref.id))
 
     async def instances(self) -> Sequence[Instance]:
         return await servers.list_all(self._api)
@@ -57,9 +58,26 @@ class IbmClassic:
             name, parameters = call
             try:
                 await self._api.change(name, *parameters)
+            except Busy as busy:
+                raise TurnedAway(busy.message, busy.fix, retry_after=busy.retry_after) from busy
             except Vanished as error:
                 # Someone else removed it since the read. A fresh one shows what is left to do.
                 raise Busy(error.message, error.fix) from error
 
     async def aclose(self) -> None:
         await self._api.aclose()
+
+    async def _whole(self, uuid: str) -> wire.Balancer:
+        call = f"{LBAAS}LoadBalancer/getLoadBalancer"
+        reply = await self._api.ask(call, uuid, objectMask=wire.BALANCER_MASK)
+        return self._api.decode(reply, wire.Balancer)
+
+    async def _listed_wholes(self, _: Collection[str]) -> dict[str, wire.Balancer]:
+        rows = await self._api.listing(_ALL, wire.ListedBalancer, wire.BALANCER_MASK)
+        # A row that left out its relations would read as a balancer with no members.
+        return {row.uuid: row for row in rows if row.members and row.listeners}
+
+    async def _health(self, call: str, ref: BalancerRef) -> list[wire.PoolHealth]:
+        reply = await self._api.ask(f"{LBAAS}{call}", ref.id)
+        # With no verdict to give, the API may answer null.
+        return [] if reply.content.strip() == b"null" else self._api.rows(reply, wire.PoolHealth)

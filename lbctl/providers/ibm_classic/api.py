@@ -18,7 +18,7 @@ from lbctl.providers.limits import Window
 from lbctl.providers.settings import Wiring
 
 T = TypeVar("T")
-Row = TypeVar("Row", wire.Reference, wire.Server)
+Row = TypeVar("Row", wire.Reference, wire.ListedBalancer, wire.Server)
 
 LBAAS = "SoftLayer_Network_LBaaS_"
 PAGE_SIZE = 100

@@ -41,10 +41,10 @@ def balancer(ref: BalancerRef, raw: wire.Balancer, health: Iterable[wire.PoolHea
     }
     layer_7 = [_l7_pool(ref, raw, pool, statuses) for pool in raw.l7_pools or ()]
     pools = (_default_pool(ref, raw, statuses), *layer_7)
-    return Balancer(ref=ref, pools=pools, busy=_busy(raw), native=raw)
+    return Balancer(ref=ref, pools=pools, busy=busy(raw), native=raw)
 
 
-def _busy(raw: wire.Balancer) -> str | None:
+def busy(raw: wire.Balancer) -> str | None:
     if raw.provisioning_status == "ACTIVE":
         return "OFFLINE" if raw.operating_status == "OFFLINE" else None
     # A state that will not clear is not waited for: the write is refused at once.

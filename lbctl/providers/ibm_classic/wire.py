@@ -105,6 +105,10 @@ class Balancer(Shape, frozen=True):
         return sorted(filter(None, pools), key=lambda pool: (pool.protocol_port, pool.uuid))
 
 
+class ListedBalancer(Balancer, frozen=True, kw_only=True):
+    id: int
+
+
 class MemberHealth(Shape, frozen=True):
     uuid: str
     status: str | None = None

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from lbctl.core.errors import Busy, ProviderError, Refused
 from lbctl.core.model import Balancer, BalancerRef, Instance, PoolRef
 from lbctl.core.provider import Add, CloneOrder, Edit, Remove, Route, SetCheck, Update
 from lbctl.core.text import canonical_ip, listed
 from lbctl.polling import together
+from lbctl.providers.crowd import Crowd
 from lbctl.providers.http import NotFound
 from lbctl.providers.scaleway import balancers, checks, networks, wire
 from lbctl.providers.scaleway.api import ScalewayApi, zonal
@@ -26,6 +27,7 @@ class Scaleway:
     def __init__(self, api: ScalewayApi, zones: Sequence[str]) -> None:
         self._api = api
         self._zones = zones
+        self._heads = Crowd(self._head, self._listed_heads)
         self._fleet = Fleet(api, zones)
         self._cloning = Cloning(api, self._fleet)
         self._deletion = Deletion(api, self._fleet, self._pools_in_other_zones)
@@ -38,13 +40,16 @@ class Scaleway:
 
     async def read(self, ref: BalancerRef) -> Balancer:
         path = zonal("lb", ref.location, "lbs", ref.id)
-        head = asyncio.ensure_future(self._api.get(path, wire.Lb))
+        head = asyncio.ensure_future(self._heads.read(ref))
         backends = asyncio.ensure_future(self._api.rows(f"{path}/backends", wire.BackendPage))
         stats = asyncio.ensure_future(self._api.rows(f"{path}/backend-stats", wire.StatPage))
         await together((head, backends, stats))
         lb = head.result()
         seats = await self._own_seats(lb, region_of(ref.location))
         return balancers.translate(ref, lb, backends.result(), stats.result(), seats)
+
+    async def busy(self, ref: BalancerRef) -> str | None:
+        return balancers.busy(await self._heads.read(ref))
 
     async def instances(self) -> list[Instance]:
         return await self._fleet.instances()
@@ -107,8 +112,20 @@ class Scaleway:
     async def aclose(self) -> None:
         await self._api.aclose()
 
+    async def _head(self, ref: BalancerRef) -> wire.Lb:
+        return await self._api.get(zonal("lb", ref.location, "lbs", ref.id), wire.Lb)
+
+    async def _listed_heads(self, refs: Collection[BalancerRef]) -> dict[BalancerRef, wire.Lb]:
+        listings = await together(map(self._listing, {ref.location for ref in refs}))
+        # A copy without its nodes cannot show that they are pending.
+        found = {lb.id: lb for listing in listings for lb in listing if lb.instances}
+        return {ref: found[ref.id] for ref in refs if ref.id in found}
+
+    async def _listing(self, zone: str) -> list[wire.Lb]:
+        return await self._api.rows(zonal("lb", zone, "lbs"), wire.LbPage)
+
     async def _balancers_in(self, zones: Sequence[str]) -> list[BalancerRef]:
-        listings = await together(self._api.rows(zonal("lb", z, "lbs"), wire.LbPage) for z in zones)
+        listings = await together(map(self._listing, zones))
         refs = (
             BalancerRef(self._api.wiring.context, lb.id, lb.name, zone)
             for zone, listing in zip(zones, listings, strict=True)

@@ -37,13 +37,13 @@ def translate(
     return Balancer(
         ref=ref,
         pools=tuple(_pool(ref, lb, backend, rows[id], seats) for id, backend in by_id.items()),
-        busy=_busy(lb),
+        busy=busy(lb),
         own_addresses=frozenset(filter(None, map(canonical_ip, own))),
         native=Native(lb.status, by_id),
     )
 
 
-def _busy(lb: wire.Lb) -> str | None:
+def busy(lb: wire.Lb) -> str | None:
     """After a change the balancer itself stays ready, and only its nodes are pending."""
     statuses = (lb.status, *(node.status for node in lb.instances or ()))
     return next((status for status in statuses if status != "ready"), None)

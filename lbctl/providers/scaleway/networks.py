@@ -1,6 +1,7 @@
 """Which network an address is on. Private ranges repeat, so a subnet is told by its id."""
 
 from collections.abc import Iterable
+from functools import cache
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_interface
 
 from msgspec import Struct
@@ -53,6 +54,11 @@ def _seat(lease: wire.Lease) -> Seat:
     except ValueError:
         raise ProviderError(f"Scaleway's IPAM gave {lease.address!r} as an address.") from None
     subnet_id = lease.source.subnet_id if lease.source else None
-    name = f"private {interface.network} ({subnet_id[:8]})" if subnet_id else ""
+    name = _name(interface.network, subnet_id) if subnet_id else ""
     address = str(interface.ip)
     return Seat(Endpoint(address, address, name), interface.network)
+
+
+@cache
+def _name(subnet: IPv4Network | IPv6Network, id: str) -> str:
+    return f"private {subnet} ({id[:8]})"
