@@ -1,0 +1,1 @@
+"""lbctl's speed, each figure beside its baseline. docs/performance.md has the method."""
