@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from itertools import cycle
 
 from msgspec.structs import replace
 
@@ -19,7 +20,7 @@ from lbctl.core.findings import findings
 from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Command, Create, Goal, Leave
 from lbctl.core.goals.roll import repeats
-from lbctl.core.history import Ending
+from lbctl.core.history import Ended, Ending
 from lbctl.core.model import Pool
 from lbctl.core.planner import Plan, make_plan
 from lbctl.core.text import command
@@ -27,7 +28,7 @@ from lbctl.engine.brake import Brake
 from lbctl.engine.events import Event, Happening, Listener
 from lbctl.engine.executor import Report, execute
 from lbctl.engine.instances import cloner_of
-from lbctl.store.journal import Journal
+from lbctl.store.journal import Journal, read_run
 
 
 def change(app: App, goal: Goal, fleet: Fleet, about: Iterable[Pool] = ()) -> None:
@@ -83,9 +84,9 @@ async def run_plan(
     if report.ending is Ending.DONE:
         runs = {run.id: run for fleet in fleets.values() for run in fleet.runs}
         for run in filter(lambda run: not run.running and repeats(plan.goal, run), runs.values()):
-            _close(run.id, Ending.SUPERSEDED)
+            _mark_superseded(run.id)
         if plan.goal.undoes:
-            _close(plan.goal.undoes, Ending.UNDONE)
+            _mark_undone(plan.goal.undoes)
     return report
 
 
@@ -159,6 +160,18 @@ def _gravest(errors: list[LbctlError]) -> LbctlError:
     return max(errors, key=lambda error: error.exit_code)
 
 
-def _close(id: str, ending: Ending) -> None:
+def _mark_undone(id: str) -> None:
+    """Undoing an undo puts the run that it reversed in effect again, and so on down the chain."""
+    endings = cycle((Ending.UNDONE, Ending.DONE))
+    run = read_run(id)
+    while run:
+        with suppress(Refused), Journal(run.id) as journal:
+            journal.end(next(endings))
+        run = read_run(run.goal.undoes) if run.goal.undoes else None
+
+
+def _mark_superseded(id: str) -> None:
     with suppress(Refused), Journal(id) as journal:
-        journal.end(ending)
+        last = journal.records[-1]
+        if not isinstance(last, Ended) or last.ending.unfinished:  # or another process closed it
+            journal.end(Ending.SUPERSEDED)

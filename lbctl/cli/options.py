@@ -86,6 +86,7 @@ def _declare(
         ctx.exit(code)
 
     command = click.command(name, cls=Command)(run)
+    command.lists = lists
     for option in shared:
         option(command)
     return command

@@ -33,6 +33,8 @@ _SYNONYMS = {
 
 
 class Command(click.Command):
+    lists: tuple[str, ...] = ()  # that its JSON always has
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         typed = list(args)
         try:
@@ -130,7 +132,7 @@ def _fail(ctx: click.Context, args: list[str], message: str, fix: str | None = N
     from lbctl.cli.output import Output
     from lbctl.core.errors import BadInput
 
-    output = Output(as_json="--json" in _own(args))
+    output = Output(as_json="--json" in _own(args), lists=getattr(ctx.command, "lists", ()))
     output.fail(BadInput(message, fix or f"See `{ctx.command_path} --help`."))
     output.close()
     ctx.exit(BadInput.exit_code)

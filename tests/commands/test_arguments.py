@@ -70,6 +70,7 @@ def test_bad_input_gets_one_error_with_its_fix(lbctl, shop, arguments, advice):
 
     assert advice in " ".join(result.json["error"].values())
     assert result.stderr.count("Error") == 1
+    assert result.json["steps"] == result.json["findings"] == []
     assert not shop.cloud.writes
 
 

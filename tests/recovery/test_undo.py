@@ -131,3 +131,15 @@ def test_a_run_on_a_balancer_that_is_gone_can_be_closed(lbctl, shop, cloud, cras
     assert "no longer exists" in lbctl("resume", "--yes").expect(3).text
     assert "no longer exists" in lbctl("undo", "--yes").expect(0).text
     assert statuses(lbctl) == ["done", "undone"]
+
+
+@on("scaleway")
+def test_a_run_whose_undo_was_undone_can_be_undone_again(lbctl, shop):
+    attach = lbctl("attach", shop.label, "web-4", "-y", "--json").expect(0).json["run"]
+    undo = lbctl("undo", "-y", "--json").expect(0).json["run"]
+    lbctl("undo", undo, "-y").expect(0)
+    assert shop.members() == active(1, 2, 3, 4)
+
+    lbctl("undo", attach, "-y").expect(0)
+
+    assert shop.members() == active(1, 2, 3)
