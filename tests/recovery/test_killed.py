@@ -50,15 +50,17 @@ def has_detached(lbctl, context):
 def die_and_recover(lbctl, context, shop, point, command):
     victim = Victim(lbctl)
     kill_at(point, shop, victim)
-    process = victim.start(*REPLACE, "-c", context, "--drain", DRAIN)
-    if point == "drain-timer":
+    # A timer to be killed in must outlast any stall of this machine.
+    in_timer = point == "drain-timer"
+    process = victim.start(*REPLACE, "-c", context, "--drain", "10m" if in_timer else DRAIN)
+    if in_timer:
         wait_until(lambda: has_detached(lbctl, context), "the timer to start", PATIENCE)
         victim.kill()
     assert lbctl.finish(process).code == -signal.SIGKILL
 
     if command == "resume":
         # A lock left behind would make this fail.
-        lbctl("resume", "-c", context, "--yes").expect(0)
+        lbctl("resume", "-c", context, *["--drain", DRAIN] * in_timer, "--yes").expect(0)
         assert shop.members() == active(2, 3, 4)
         # Timed from its last call, so that a slow start cannot pass for a drain.
         assert shop.cloud.clock() - shop.cloud.calls[-1].at >= DRAIN
