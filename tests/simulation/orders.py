@@ -118,5 +118,7 @@ def _promised(order, first, now):
         case "roll":
             return {name: (state,) for name, (state, _) in first.items()}
         case "apply":
-            return dict.fromkeys(now, absent) | dict.fromkeys(order.names, ("active", "draining"))
+            # A server that only inherited a member's address is reported, never removed.
+            others = (name for name in now if not name.startswith("stranger"))
+            return dict.fromkeys(others, absent) | dict.fromkeys(order.names, ("active", "draining"))
     return {}
