@@ -170,3 +170,10 @@ def test_the_command_that_is_offered_keeps_the_port_that_was_typed(lbctl, unchec
     result = lbctl("replace-instance", "192.168.200.1", new, "--rebind", "-y").expect(2)
 
     assert f"lbctl attach POOL {new}" in result.text
+
+
+def test_swapping_the_names_does_not_delete_the_new_instance(lbctl, shop):
+    result = lbctl("replace-instance", "web-4", "web-1", "--rebind", "--delete-old", "-y").expect(2)
+
+    assert "order of the names" in result.text
+    assert not shop.cloud.writes

@@ -38,6 +38,11 @@ def replace_instance(
     old.refuse_other_address(fleet, fleet.pools)
     vacancies = list(_lapsed(fleet, old) if same else _vacancies(fleet, old))
     joins = [_filling(vacancy, new) for vacancy in vacancies] or _in_place(fleet, old, new)
+    if delete and not vacancies and not old.bindings(fleet):
+        raise BadInput(
+            f"{old.name} has never been seen in a pool, so {new.name} replaces nothing.",
+            "OLD comes first and is the one that is deleted. Check the order of the names.",
+        )
     owed = [] if same else [o for pool in fleet.pools for o in Seats(fleet, pool).owed_by(old)]
     promise = f"{new.name} is in place"
     if not same:

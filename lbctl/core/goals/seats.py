@@ -44,7 +44,7 @@ class Seats:
         elif port is None:
             raise BadInput(
                 f"{pool.ref} has no one port that its members share.",
-                f"Give {subject.name} a port, with --port or as IP:PORT.",
+                f"Give {subject.name} one: with --port, as a manifest's port, or as IP:PORT.",
             )
         self._refuse_clash(subject, endpoint, port)
         weight = weight or (served and served.weight) or self._peers_weight or pool.weight
