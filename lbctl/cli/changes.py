@@ -18,7 +18,7 @@ from lbctl.core.bindings import binding_key
 from lbctl.core.errors import Interrupted, LbctlError, ProviderError, Refused
 from lbctl.core.findings import findings
 from lbctl.core.fleet import Fleet, Fleets
-from lbctl.core.goal import Command, Create, Goal, Leave
+from lbctl.core.goal import Create, Goal, Leave
 from lbctl.core.goals.roll import repeats
 from lbctl.core.history import Ended, Ending
 from lbctl.core.model import Pool
@@ -53,8 +53,7 @@ def carry_out(app: App, plan: Plan, fleets: Fleets, resuming: Journal | None = N
         confirm(app, plan)
 
     brake = Brake()
-    runs_commands = any(isinstance(change, Command) for change in plan.goal.changes)
-    relay = relayed_stderr() if runs_commands else nullcontext()
+    relay = relayed_stderr() if plan.goal.is_roll else nullcontext()
     with relay, Progress(output.err, plan) as progress, braking(app, brake, progress):
         report = app.run(run_plan(app, plan, fleets, brake, progress, resuming))
     output.show(summary_lines(plan, report), run=report.run, **plan_document(plan, report))

@@ -8,7 +8,7 @@ from lbctl.cli.contexts import Context
 from lbctl.cli.output import Line
 from lbctl.cli.reading import read_what_answers
 from lbctl.cli.views.findings import finding_lines
-from lbctl.core.comparison import Reading
+from lbctl.core.comparison import Stock
 from lbctl.core.errors import LbctlError
 from lbctl.core.findings import findings
 from lbctl.core.model import Finding, Severity
@@ -19,13 +19,13 @@ from lbctl.polling import together
 def examine(app: App) -> None:
     chosen = app.contexts.some(app.flags.context)  # which also checks default_context
     contexts = chosen if app.flags.context else app.contexts.all
-    readings = app.run(together(read_what_answers(app, context) for context in contexts))
+    stocks = app.run(together(read_what_answers(app, context) for context in contexts))
     found: list[Finding] = []
     failures: list[LbctlError] = []
-    for context, reading in zip(contexts, readings, strict=True):
-        seen = findings(reading.fleet, reading.fleet.pools) if reading.fleet else []
-        app.output.show(_context_lines(context, reading, seen, app.output.out.width))
-        failed = [*filter(None, [reading.failure]), *reading.unread.values()]
+    for context, stock in zip(contexts, stocks, strict=True):
+        seen = findings(stock.fleet, stock.fleet.pools) if stock.fleet else []
+        app.output.show(_context_lines(context, stock, seen, app.output.out.width))
+        failed = [*filter(None, [stock.failure]), *stock.unread.values()]
         found += [*(_unreadable(context, error) for error in failed), *seen]
         failures += failed
     warnings = sum(finding.severity is Severity.WARNING for finding in found)
@@ -36,10 +36,10 @@ def examine(app: App) -> None:
 
 
 def _context_lines(
-    context: Context, reading: Reading, seen: list[Finding], width: int
+    context: Context, stock: Stock, seen: list[Finding], width: int
 ) -> Iterator[Line]:
     name = context.name + f" ({context.provider})" * (context.name != context.provider)
-    if fleet := reading.fleet:
+    if fleet := stock.fleet:
         sizes = (
             count(len(fleet.listed), "balancer"),
             count(len(fleet.pools), "pool"),

@@ -62,11 +62,11 @@ async def take_stock(app: App, manifest: Manifest) -> Comparison:
     pools = defaultdict(list)
     for entry in entries:
         pools[entry.context or ""].append(entry.pool)
-    readings = await together(
+    stocks = await together(
         read_what_answers(app, app.contexts.named(name), partial(_balancers_of, typed))
         for name, typed in pools.items()
     )
-    by_context = dict(zip(pools, readings, strict=True))
+    by_context = dict(zip(pools, stocks, strict=True))
     return compare(replace(manifest, entries=tuple(entries)), by_context, app.flags.policy())
 
 

@@ -9,7 +9,7 @@ from lbctl.core.errors import BadInput, Refused
 from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Create, Delete, Policy
 from lbctl.core.goals import recovery
-from lbctl.core.goals.roll import is_roll, repeats, require_unmoved
+from lbctl.core.goals.roll import repeats, require_unmoved
 from lbctl.core.history import Ending, Run
 from lbctl.core.model import PoolRef
 from lbctl.core.planner import make_plan
@@ -128,7 +128,7 @@ def _with_first_tries(run: Run) -> Run:
 
 def _observe(app: App, run: Run) -> Fleets:
     ids = {(pool.context, pool.balancer.id) for pool in _pools(run)}
-    everywhere = is_roll(run.goal)  # its instances may have joined other pools since
+    everywhere = run.goal.is_roll  # its instances may have joined other pools since
 
     async def observe(name: str) -> Fleet:
         fleet = await app.observe(

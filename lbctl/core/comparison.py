@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from lbctl.core.errors import BadInput, LbctlError, Refused
 from lbctl.core.fleet import Fleet, Fleets
-from lbctl.core.goal import Command, Goal, Policy, Track, staged
+from lbctl.core.goal import Goal, Policy, Track, staged
 from lbctl.core.goals.desired import Difference, difference, wanted_checks
 from lbctl.core.manifest import Entry, Manifest, Mistake, blaming, check_key
 from lbctl.core.model import CheckValue, Pool
@@ -21,7 +21,7 @@ PROTOCOLS = ("tcp", "http", "https")
 
 
 @dataclass
-class Reading:
+class Stock:
     """What could be read of one context."""
 
     fleet: Fleet | None = None
@@ -67,7 +67,7 @@ class Comparison:
         """A roll, going or stopped, keeps a member out on purpose."""
         for each in (each for each in group if each.arrivals or each.leaves):
             for run in self.fleets[each.pool.ref.context].runs_on(each.pool):
-                if any(isinstance(change, Command) for change in run.goal.changes):
+                if run.goal.is_roll:
                     ways = f"{command('resume', run.id)}; or: {command('undo', run.id)}"
                     state = "is running" if run.running else "stopped part-way"
                     yield Refused(
@@ -76,11 +76,11 @@ class Comparison:
                     )
 
 
-def compare(manifest: Manifest, readings: Mapping[str, Reading], policy: Policy) -> Comparison:
+def compare(manifest: Manifest, stocks: Mapping[str, Stock], policy: Policy) -> Comparison:
     """Every entry must name its context by now."""
-    fleets = {name: reading.fleet for name, reading in readings.items() if reading.fleet}
+    fleets = {name: stock.fleet for name, stock in stocks.items() if stock.fleet}
     comparison = Comparison(manifest.title, fleets, policy)
-    comparers = {name: _Comparer(comparison, reading) for name, reading in readings.items()}
+    comparers = {name: _Comparer(comparison, stock) for name, stock in stocks.items()}
     for entry in manifest.entries:
         try:
             comparison.differences.append(comparers[entry.context or ""].difference(entry))
@@ -93,19 +93,19 @@ def compare(manifest: Manifest, readings: Mapping[str, Reading], policy: Policy)
 class _Comparer:
     """Compares the entries of one context, and sees that no two of them contradict each other."""
 
-    def __init__(self, comparison: Comparison, reading: Reading) -> None:
+    def __init__(self, comparison: Comparison, stock: Stock) -> None:
         self._comparison = comparison
-        self._reading = reading
+        self._stock = stock
         self._claims: dict[str, Entry] = {}  # by pool id
         self._fields: dict[tuple[str, str, str], tuple[CheckValue, Pool]] = {}
-        if fleet := reading.fleet:
+        if fleet := stock.fleet:
             allow_empty = "empty-selector" in comparison.policy.allow
             self._selectors = Selectors(fleet, allow_empty=allow_empty)
             self._names = PoolNames(fleet.listed)
 
     def difference(self, entry: Entry) -> Difference:
-        if self._reading.failure:
-            raise self._reading.failure
+        if self._stock.failure:
+            raise self._stock.failure
         pool = self._pool(entry)
         self._claim_checks(entry, pool)
         try:
@@ -119,7 +119,7 @@ class _Comparer:
 
     def _pool(self, entry: Entry) -> Pool:
         with blaming(f"{entry.place}.pool"):
-            if unread := self._reading.unread.get(self._names.split(entry.pool)[0].id):
+            if unread := self._stock.unread.get(self._names.split(entry.pool)[0].id):
                 raise unread
             pool = self._names.pool(self._selectors.fleet, entry.pool)
             first = self._claims.setdefault(pool.ref.id, entry)

@@ -153,6 +153,10 @@ class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return (change for track in self.tracks for change in track.changes)
 
     @property
+    def is_roll(self) -> bool:
+        return any(isinstance(change, Command) for change in self.changes)
+
+    @property
     def pools(self) -> list[PoolRef]:
         return list(
             {c.pool.key: c.pool for c in self.changes if isinstance(c, PoolChange)}.values()

@@ -13,7 +13,7 @@ from lbctl.core.model import Instance, Power
 from lbctl.core.subjects import Subjects, tag_advice
 from lbctl.core.text import listed, suggestion
 
-Selection = dict[str, Instance]  # by id
+ById = dict[str, Instance]
 
 
 class Selectors:
@@ -24,7 +24,7 @@ class Selectors:
         self.subjects = Subjects(fleet)
         self._allow_empty = allow_empty
 
-    def selected(self, entry: Entry) -> Selection:
+    def selected(self, entry: Entry) -> ById:
         """All that the entry's selectors match, before its exclusions."""
         found = self._tagged(entry.tags) if entry.tags else {}
         if entry.tags and not found:
@@ -37,7 +37,7 @@ class Selectors:
             found |= matches
         return found
 
-    def excluded(self, entry: Entry) -> Selection:
+    def excluded(self, entry: Entry) -> ById:
         return {id: i for pattern in entry.exclude for id, i in self.matching(pattern).items()}
 
     def idle_exclusions(self, entry: Entry) -> Iterator[str]:
@@ -47,7 +47,7 @@ class Selectors:
                 advice = self._nearest(pattern) or ""
                 yield f"{entry.place}.exclude: There is no instance {pattern!r}. {advice}".strip()
 
-    def matching(self, pattern: str) -> Selection:
+    def matching(self, pattern: str) -> ById:
         """The instances whose name fits a pattern, or that have this name, id or address."""
         folded = pattern.strip().casefold()
         if not _is_pattern(folded):
@@ -58,7 +58,7 @@ class Selectors:
     def is_running(self, instance: Instance) -> bool:
         return instance.power is Power.RUNNING or not self._knows_power
 
-    def _tagged(self, tags: Sequence[str]) -> Selection:
+    def _tagged(self, tags: Sequence[str]) -> ById:
         fewest, *rest = sorted((self._by_tag.get(t.strip().casefold(), {}) for t in tags), key=len)
         return {id: i for id, i in fewest.items() if all(id in others for others in rest)}
 
@@ -81,16 +81,16 @@ class Selectors:
         return [(instance.name.casefold(), instance) for instance in self.fleet.directory]
 
     @cached_property
-    def _by_tag(self) -> dict[str, Selection]:
-        index: dict[str, Selection] = defaultdict(dict)
+    def _by_tag(self) -> dict[str, ById]:
+        index: dict[str, ById] = defaultdict(dict)
         for instance in self.fleet.directory:
             for tag in instance.tags:
                 index[tag.casefold()][instance.id] = instance
         return index
 
     @cached_property
-    def _by_spelling(self) -> dict[str, Selection]:
-        index: dict[str, Selection] = defaultdict(dict)
+    def _by_spelling(self) -> dict[str, ById]:
+        index: dict[str, ById] = defaultdict(dict)
         for instance in self.fleet.directory:
             for spelling in (instance.name, instance.id, *(e.address for e in instance.endpoints)):
                 if spelling:

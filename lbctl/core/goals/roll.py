@@ -19,7 +19,7 @@ Seat = tuple[Seats, Member]
 
 def roll(title: str, fleet: Fleet, pool: Pool, batch: int, argv: Sequence[str]) -> Goal:
     for run in fleet.runs_on(pool):
-        if run.running and is_roll(run.goal):
+        if run.running and run.goal.is_roll:
             raise Refused(f"Run {run.id} is rolling {pool.ref} now.", "Let it end first.")
 
     held: dict[str, list[Seat]] = defaultdict(list)
@@ -48,13 +48,9 @@ def roll(title: str, fleet: Fleet, pool: Pool, batch: int, argv: Sequence[str]) 
     )
 
 
-def is_roll(goal: Goal) -> bool:
-    return any(isinstance(change, Command) for change in goal.changes)
-
-
 def repeats(goal: Goal, run: Run) -> bool:
     """Whether reaching a goal leaves nothing of an earlier run to be done."""
-    if not (is_roll(goal) and is_roll(run.goal)):
+    if not (goal.is_roll and run.goal.is_roll):
         return goal.title == run.goal.title
     covered = {(c.pool.key, c.name) for c in goal.changes if isinstance(c, Join)}
     return all((join.pool.key, join.name) in covered for join in _awaited(run))
@@ -101,7 +97,7 @@ def _roster(seats: Seats) -> list[Member]:
 
 def _left_out(run: Run, pool: Pool) -> Iterator[Member]:
     """The members that a roll began to take out of a pool, and did not see back in."""
-    if run.running or not is_roll(run.goal):
+    if run.running or not run.goal.is_roll:
         return
     touched = {touch.change for touch in run.touches if touch.pool.key == pool.ref.key}
     awaited = {(j.endpoint.key, j.port) for j in _awaited(run) if j.pool.key == pool.ref.key}
