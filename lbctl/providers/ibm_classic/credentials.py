@@ -1,10 +1,9 @@
 """Finding the credentials that slcli and Terraform use."""
 
-import configparser
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from lbctl.core.errors import BadInput, MissingCredentials
+from lbctl.providers.ini import read_ini
 from lbctl.providers.settings import first_env, token_from
 
 ENDPOINT = "https://api.softlayer.com/rest/v3.1"
@@ -15,7 +14,7 @@ WHERE = (
     "Export SL_USERNAME and SL_API_KEY, or IC_API_KEY with an IBM Cloud API key, "
     "or run `slcli config setup`."
 )
-_FILE_FIX = "Save it as UTF-8, with `username = ...` and `api_key = ...` under [softlayer]."
+_FORM = "`username = ...` and `api_key = ...` under [softlayer]"
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def has_credentials() -> bool:
 
 def _classic_settings() -> dict[str, str]:
     """The settings that have a value, and as `source` the place that gave the key."""
-    layers = [(name, _read(name)) for name in FILES]
+    layers = [(name, read_ini(name, _FORM).get("softlayer", {})) for name in FILES]
     for prefix in ("IAAS_CLASSIC", "SOFTLAYER", "SL"):
         keys = ("username", "api_key", "endpoint_url")
         values = {key: first_env(f"{prefix}_{key.upper()}") or "" for key in keys}
@@ -72,27 +71,3 @@ def _classic_settings() -> dict[str, str]:
         if values.get("api_key"):
             found["source"] = source
     return found
-
-
-def _read(name: str) -> dict[str, str]:
-    parser = configparser.RawConfigParser(inline_comment_prefixes=("#", ";"))
-    try:
-        lines = Path(name).expanduser().read_text(encoding="utf-8-sig").splitlines()
-        # An indented key would be read as the rest of the value above it.
-        parser.read_file(line.strip() for line in lines)
-    except FileNotFoundError:
-        return {}
-    except OSError as error:
-        raise BadInput(f"Cannot read {name}: {error.strerror}.", "Make it readable.") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{name} is not UTF-8.", _FILE_FIX) from None
-    except configparser.Error as error:
-        # The parser's own message quotes the line, which may hold the key.
-        line = getattr(error, "lineno", None) or getattr(error, "errors")[0][0]  # noqa: B009
-        raise BadInput(f"Line {line} of {name} is repeated or malformed.", _FILE_FIX) from None
-    return {
-        key: value.strip("\"'")
-        for section in parser.sections()
-        if section.strip().lower() == "softlayer"
-        for key, value in parser[section].items()
-    }

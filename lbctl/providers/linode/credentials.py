@@ -1,14 +1,14 @@
 """The token that Terraform or linode-cli would use, and the endpoint that belongs with it."""
 
-import configparser
 from dataclasses import dataclass, field
+from os.path import isdir
 from pathlib import Path
 
 from lbctl.core.errors import BadInput, MissingCredentials
+from lbctl.providers.ini import Sections, read_ini
 from lbctl.providers.settings import first_env, token_from
 
 HOST = "api.linode.com"
-LARGEST_FILE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -83,28 +83,7 @@ def _cli_path() -> Path:
     return legacy if legacy.exists() else folder / "linode-cli"
 
 
-def _sections(path: Path) -> dict[str, dict[str, str]]:
-    parser = configparser.ConfigParser(
-        interpolation=None, strict=False, default_section="", inline_comment_prefixes=("#", ";")
-    )
-    try:
-        if not path.is_file():
-            return {}
-        if path.stat().st_size > LARGEST_FILE:
-            raise BadInput(f"{path} is larger than 1 MB.", "Check that it is the right file.")
-        # An indented line is a key like any other, not the rest of the value above it.
-        parser.read_file(map(str.strip, path.read_text(encoding="utf-8-sig").splitlines()))
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8.", "Save it as UTF-8.") from None
-    except configparser.Error:
-        # The parser's own message quotes the line, which may hold the token.
-        raise BadInput(
-            f"{path} is not an INI file.",
-            "Write it as a [section] line followed by `token = ...` lines.",
-        ) from None
-    return {
-        name.strip().casefold(): {key: value.strip("\"'") for key, value in parser.items(name)}
-        for name in parser.sections()
-    }
+def _sections(path: Path) -> Sections:
+    if isdir(path):  # noqa: PTH112 (never raises)
+        return {}  # some other program's folder
+    return read_ini(path, "`token = ...` under a [section] line", strict=False, default_section="")
