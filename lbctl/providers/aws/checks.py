@@ -6,6 +6,7 @@ from lbctl.core.errors import BadInput
 from lbctl.core.model import Check
 from lbctl.core.provider import SetCheck
 from lbctl.providers.aws import wire
+from lbctl.providers.ranges import require_check_numbers
 
 _WEB = ("http", "https")
 _RANGES = {"port": (1, 65535), "interval": (5, 300), "timeout": (2, 120), "retries": (2, 10)}
@@ -38,14 +39,7 @@ def validate(group: wire.Group, check: Check) -> None:
             f"AWS has no {check.protocol} check for the {group.protocol} group {group.name}.",
             f"Choose from: {', '.join(protocols)}.",
         )
-    for field, (least, most) in _RANGES.items():
-        value = getattr(check, field)
-        if value is not None and not (least <= value <= most and value == int(value)):
-            unit = " seconds" if field in ("interval", "timeout") else ""
-            raise BadInput(
-                f"AWS does not take {value:g}{unit} as a check's {field}.",
-                f"Give a whole number from {least} to {most}{unit}.",
-            )
+    require_check_numbers("AWS", check, _RANGES, may_be_unset=True)
     if check.path is not None and not (check.path[:1] == "/" and len(check.path) <= _LONGEST_PATH):
         raise BadInput(
             "AWS does not take that path for a check.",

@@ -11,9 +11,11 @@ from lbctl.providers.azure import ids
 from lbctl.providers.azure.backends import Backend, Kind
 from lbctl.providers.azure.health import DENIED
 from lbctl.providers.azure.ids import Via
+from lbctl.providers.ranges import require_check_numbers
 
 MemberEdit = Add | Update | Remove
 
+_RANGES = {"port": (1, 65535), "interval": (5, None), "retries": (1, 100)}
 _NOT_FOR_HTTP = (19, 21, 25, 70, 110, 119, 143, 220, 993)
 _LONGEST_VERDICT = 120  # seconds
 
@@ -64,9 +66,7 @@ def review_probe(backend: Backend, edit: SetCheck) -> str | None:
             f"A probe of a {backend.sku} load balancer cannot use {check.protocol}.",
             f"Give one of {listed(protocols)}.",
         )
-    _require_whole("port", check.port, 1, 65535)
-    _require_whole("interval, in seconds,", check.interval, 5, None)
-    _require_whole("retries", check.retries, 1, 100)
+    require_check_numbers("Azure", check, _RANGES)
     if check.protocol != "tcp":
         _review_http(check)
     if (check.interval or 0) * (check.retries or 0) > _LONGEST_VERDICT:
@@ -127,13 +127,4 @@ def _review_http(check: Check) -> None:
         raise BadInput(
             f"Azure does not allow an http probe on port {check.port}.",
             "Give another --port, or --protocol tcp.",
-        )
-
-
-def _require_whole(field: str, value: float | None, least: int, most: int | None) -> None:
-    if value is None or value % 1 or not least <= value <= (most or value):
-        bounds = f"from {least} to {most}" if most else f"of at least {least}"
-        raise BadInput(
-            f"An Azure probe's {field} cannot be {value or 0:g}.",
-            f"Give a whole number {bounds}.",
         )

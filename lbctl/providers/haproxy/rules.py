@@ -9,8 +9,9 @@ from lbctl.core.text import command, format_address, listed
 from lbctl.providers.haproxy import translate
 from lbctl.providers.haproxy.options import ServerOptions
 from lbctl.providers.haproxy.wire import Admin, Backend, Server, Snapshot
+from lbctl.providers.ranges import require_check_numbers, require_weight
 
-HEAVIEST = 256
+WEIGHTS = (0, 256)
 LONGEST_NAME = 255
 STATIC_FIX = (
     "Use `balance roundrobin`, `leastconn`, `first` or `random`, or `hash-type consistent`; "
@@ -32,7 +33,7 @@ _FIXED = {
 def review_add(edit: Add, snapshot: Snapshot, options: ServerOptions) -> str:
     backend = snapshot.backends[edit.pool.ref.id]
     _check_identity(edit, backend)
-    _check_weight(edit.weight)
+    require_weight("HAProxy", edit.weight, WEIGHTS)
     caveat = _needs_dynamic(backend, "takes no new servers")
     words = options.for_new(edit, snapshot)
     peers = backend.servers.values()
@@ -55,7 +56,7 @@ def review_update(edit: Update, server: Server, snapshot: Snapshot) -> str | Non
         _check_state(edit, edit.state, server, snapshot)
     if edit.weight is None or edit.weight == server.weight:
         return None
-    _check_weight(edit.weight)
+    require_weight("HAProxy", edit.weight, WEIGHTS)
     return _needs_dynamic(snapshot.backends[server.backend], "cannot change weights")
 
 
@@ -80,8 +81,7 @@ def review_check(edit: SetCheck, backend: Backend) -> None:
                 f"{_FIXED[field]}.",
                 _FILE_FIX,
             )
-    if edit.check.port is not None and not 0 < edit.check.port < 65536:
-        raise BadInput(f"{edit.check.port} is not a port.", "Give a port from 1 to 65535.")
+    require_check_numbers("HAProxy", edit.check, {"port": (1, 65535)}, may_be_unset=True)
     if not any(server.has_check for server in backend.servers.values()):
         raise Refused(f"No server of {edit.pool.ref} has a check of its own.", _FILE_FIX)
 
@@ -141,11 +141,6 @@ def _check_not_held(state: State, server: Server) -> None:
             f"{server.target} tracks {server.tracked}, which is out of rotation.",
             f"Undrain {server.tracked} first.",
         )
-
-
-def _check_weight(weight: int | None) -> None:
-    if weight is not None and not 0 <= weight <= HEAVIEST:
-        raise BadInput(f"HAProxy has no weight {weight}.", f"Give one from 0 to {HEAVIEST}.")
 
 
 def _needs_dynamic(backend: Backend, otherwise: str) -> str | None:

@@ -4,6 +4,7 @@ from lbctl.core.errors import BadInput, Refused
 from lbctl.core.model import Balancer, Can, Check, State
 from lbctl.core.provider import Add, Edit, SetCheck, Update
 from lbctl.providers.ibm_classic.wire import DEFAULT_WEIGHT
+from lbctl.providers.ranges import require_check_numbers, require_weight
 
 LONGEST_PATH = 250
 _RANGES = {"interval": (2, 60), "timeout": (1, 59), "retries": (1, 10)}
@@ -18,8 +19,7 @@ def review(balancer: Balancer, edit: Edit) -> str | None:
     if isinstance(edit, SetCheck):
         _review_check(edit.before, edit.check)
     if isinstance(edit, Add | Update):
-        if edit.weight is not None and not 1 <= edit.weight <= 100:
-            raise BadInput(f"The weight {edit.weight} is out of range.", "Give one from 1 to 100.")
+        require_weight("IBM", edit.weight, (1, 100))
         return _remark_on_weight(edit)
     return None
 
@@ -41,13 +41,7 @@ def _review_check(before: Check, check: Check) -> None:
             "and refuses any other.",
             "Change the back-end protocol or port in IBM's console; the check follows it.",
         )
-    for field, (least, most) in _RANGES.items():
-        if check.fields[field] not in range(least, most + 1):
-            unit = "" if field == "retries" else " seconds"
-            raise BadInput(
-                f"On IBM a check's {field} must be a whole number from {least} to {most}{unit}.",
-                f"Give the {field} a value in that range.",
-            )
+    require_check_numbers("IBM", check, _RANGES)
     if (check.timeout or 0) >= (check.interval or 0):
         raise BadInput(
             f"IBM needs the check's timeout ({check.timeout:g}s) to be shorter than its "

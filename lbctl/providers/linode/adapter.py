@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from lbctl.core.errors import BadInput, Busy, ProviderError, Refused, Uncertain
+from lbctl.core.errors import Busy, ProviderError, Refused, Uncertain
 from lbctl.core.model import Balancer, BalancerRef, Can, Instance, State
 from lbctl.core.provider import Add, Edit, Remove, Route, SetCheck, Update
 from lbctl.core.text import format_address
@@ -20,6 +20,7 @@ from lbctl.providers.linode import checks, linodes, networks, pools, wire
 from lbctl.providers.linode.api import ENDPOINT_FIX, LinodeApi
 from lbctl.providers.linode.cloning import LinodeCloner
 from lbctl.providers.linode.pools import MODE_LAG, MODES, Reading
+from lbctl.providers.ranges import require_weight
 
 NODE_LOCK = "cannot_delete_with_subresources"
 
@@ -140,11 +141,7 @@ def _path(ref: BalancerRef) -> str:
 
 
 def _review_settings(edit: Add | Update) -> None:
-    if edit.weight is not None and not 1 <= edit.weight <= 255:
-        raise BadInput(
-            f"Linode takes no weight of {edit.weight}.",
-            "Give one from 1 to 255. To take traffic away, use `lbctl drain`.",
-        )
+    require_weight("Linode", edit.weight, (1, 255))
     if edit.state not in (None, State.ACTIVE) and Can.DRAIN not in edit.pool.can:
         raise Refused(
             f"{edit.pool.ref} is a UDP config, whose nodes cannot be {edit.state}.",

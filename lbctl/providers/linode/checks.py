@@ -6,6 +6,7 @@ from typing import Any
 from lbctl.core.errors import BadInput, ProviderError, Refused
 from lbctl.core.model import Check
 from lbctl.providers.linode import wire
+from lbctl.providers.ranges import require_check_numbers
 
 PROTOCOLS = {"none": "none", "connection": "tcp", "http": "http", "http_body": "http"}
 KINDS = {"none": "none", "tcp": "connection", "http": "http"}
@@ -72,14 +73,7 @@ def changes(before: Check, check: Check) -> dict[str, Any]:
 
 
 def _review_numbers(check: Check) -> None:
-    for field, (least, most) in RANGES.items():
-        value = getattr(check, field)
-        if value is not None and (value % 1 or not least <= value <= most):
-            unit = "" if field == "retries" else " seconds"
-            raise BadInput(
-                f"The check's {field} would be {value:g}{unit}, which Linode refuses.",
-                f"Set the {field} to a whole number from {least} to {most}{unit}.",
-            )
+    require_check_numbers("Linode", check, RANGES, may_be_unset=True)
     if not _ends_before_next(check):
         raise BadInput(
             f"Linode needs the check's interval ({check.interval:g}s) to be longer than its "

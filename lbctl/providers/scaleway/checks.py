@@ -8,6 +8,7 @@ import msgspec
 from lbctl.core.errors import BadInput, ProviderError, Refused
 from lbctl.core.model import Check, Health, Verdict
 from lbctl.core.text import parse_duration
+from lbctl.providers.ranges import require_check_numbers
 from lbctl.providers.scaleway import wire
 
 PROTOCOLS = ("tcp", "http", "https", "ldap", "redis", "mysql", "pgsql")
@@ -90,11 +91,7 @@ def validate(check: Check) -> None:
                 f"Scaleway's check {name} is at least 1s, in whole milliseconds.",
                 f"Give the {name} as 1s or more.",
             )
-    for name, value, most in (("retries", check.retries, 9999), ("port", check.port, 65535)):
-        if not 1 <= (value or 0) <= most:
-            raise BadInput(
-                f"Scaleway's check takes no {name} of {value}.", f"Give a number from 1 to {most}."
-            )
+    require_check_numbers("Scaleway", check, {"retries": (1, 9999), "port": (1, 65535)})
 
 
 def _configs(body: Mapping[str, Any]) -> dict[str, Any]:

@@ -194,7 +194,7 @@ def test_what_haproxy_cannot_do_or_would_wrongly_accept_is_refused_in_review(lab
         (driver.adding(new, "tls"), Refused, "TLS"),
         (driver.adding(new, port=lab.servers["a"].port), Refused, "already in lb/web, as a"),
         (driver.adding(new, port=None), BadInput, "which port"),
-        (driver.adding(new, weight=257), BadInput, "no weight 257"),
+        (driver.adding(new, weight=257), BadInput, "weight would be 257"),
         (driver.adding(new, endpoint=Endpoint("a/b", "127.0.0.1")), BadInput, "server's name"),
         (driver.updating("a", state=State.BACKUP), Refused, "is a backup"),
         (driver.updating("spare", state=State.DRAINING), Refused, "tracked by api/spare"),
