@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from lbctl.core.model import Can
 from lbctl.core.provider import Provider
-from lbctl.providers.azure.account import find_account, has_login
+from lbctl.providers.azure.credentials import find_account, has_login
 from lbctl.providers.settings import ProviderSettings, Wiring
 
 

@@ -6,12 +6,12 @@ from lbctl.core.errors import ProviderError, Refused
 from lbctl.core.model import Balancer, BalancerRef, Instance
 from lbctl.core.provider import Edit, Route, SetCheck
 from lbctl.polling import together
-from lbctl.providers.azure import health, ids, machines, writes
+from lbctl.providers.azure import health, ids, instances, writes
 from lbctl.providers.azure.api import Arm, url
 from lbctl.providers.azure.backends import Backend, backends
 from lbctl.providers.azure.ids import Via
 from lbctl.providers.azure.nics import Nics
-from lbctl.providers.azure.review import endpoint_of, require_health, review_member, review_probe
+from lbctl.providers.azure.rules import endpoint_of, require_health, review_member, review_probe
 from lbctl.providers.azure.translate import Reading
 from lbctl.providers.azure.wire import LoadBalancer, Named, Page
 from lbctl.providers.crowd import Crowd
@@ -45,12 +45,12 @@ class Azure:
 
     async def instances(self) -> list[Instance]:
         async with self._nics.listing:
-            instances, nics = await machines.all_machines(self._api)
+            found, nics = await instances.read_all(self._api)
             self._nics.note_listed(nics)
-        return instances
+        return found
 
     async def instance(self, id: str) -> Instance | None:
-        return await machines.one_machine(self._api, id)
+        return await instances.read_one(self._api, id)
 
     def review(self, balancer: Balancer, edit: Edit) -> str | None:
         backend = balancer.native[edit.pool.ref.id]

@@ -9,7 +9,7 @@ import httpx
 
 from lbctl.core.errors import Busy, LbctlError, ProviderError
 from lbctl.providers.azure import ids
-from lbctl.providers.azure.account import SIGN_IN, Account, Method
+from lbctl.providers.azure.credentials import SIGN_IN, Account, Method
 from lbctl.providers.azure.faults import Forbidden, describe, fault_in, lasting_obstacle
 from lbctl.providers.azure.tokens import Tokens
 from lbctl.providers.azure.wire import Page

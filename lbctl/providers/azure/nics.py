@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from lbctl.core.model import Endpoint
-from lbctl.providers.azure import ids, machines
+from lbctl.providers.azure import ids, instances
 from lbctl.providers.azure.api import Arm, url
 from lbctl.providers.azure.backends import Backend, Kind
 from lbctl.providers.azure.ids import Via
@@ -36,7 +36,7 @@ class Nics:
                 self._note(nic)
 
     def _note(self, nic: Resource[Nic]) -> None:
-        for endpoint in machines.endpoints(nic, Via.NIC, self._api.providers):
+        for endpoint in instances.endpoints(nic, Via.NIC, self._api.providers):
             # An instance supplies its own address, fresher than one remembered here.
             known = replace(endpoint, address="") if self._is_on_an_instance(nic) else endpoint
             self.configurations[endpoint.key] = known

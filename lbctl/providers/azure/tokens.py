@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lbctl.core.errors import BadInput, ProviderError
-from lbctl.providers.azure.account import SIGN_IN, Account, Method
+from lbctl.providers.azure.credentials import SIGN_IN, Account, Method
 
 if TYPE_CHECKING:
     from azure.core.credentials import AccessToken, TokenCredential

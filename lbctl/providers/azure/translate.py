@@ -23,7 +23,7 @@ from lbctl.providers.azure import ids
 from lbctl.providers.azure.backends import OUT_OF_ROTATION, Backend, Kind
 from lbctl.providers.azure.health import Report
 from lbctl.providers.azure.ids import Via
-from lbctl.providers.azure.review import why_sealed
+from lbctl.providers.azure.rules import why_sealed
 from lbctl.providers.azure.wire import Entry, LoadBalancer, Probe, Resource
 
 DRAIN_TIME = 30

@@ -17,7 +17,7 @@ from lbctl.providers.azure import ids, wire
 from lbctl.providers.azure.api import Arm, url
 from lbctl.providers.azure.backends import Backend, key_of, members
 from lbctl.providers.azure.operations import Follower
-from lbctl.providers.azure.review import MemberEdit, endpoint_of
+from lbctl.providers.azure.rules import MemberEdit, endpoint_of
 from lbctl.providers.azure.wire import Entry, Provisioned, Ref, Resource
 from lbctl.providers.http import NotFound
 

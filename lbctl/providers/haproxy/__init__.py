@@ -27,8 +27,8 @@ class Settings(ProviderSettings, frozen=True):
 
     def connect(self, wiring: Wiring) -> Provider:
         from lbctl.providers.haproxy.adapter import Haproxy
+        from lbctl.providers.haproxy.api import RuntimeApi
         from lbctl.providers.haproxy.options import ServerOptions
-        from lbctl.providers.haproxy.runtime import RuntimeApi
 
         api = RuntimeApi(self.endpoint, wiring)
         return Haproxy(api, ServerOptions(self.server_options), wiring)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from lbctl.core.errors import ProviderError, Refused
 from lbctl.core.model import Balancer, BalancerRef, Instance
 from lbctl.core.provider import Add, Edit, Remove, Route, SetCheck, Update
-from lbctl.providers.haproxy import changes, rules, translate
+from lbctl.providers.haproxy import rules, translate, writes
+from lbctl.providers.haproxy.api import ADMIN_FIX, RuntimeApi
 from lbctl.providers.haproxy.options import ServerOptions
-from lbctl.providers.haproxy.runtime import ADMIN_FIX, RuntimeApi
 from lbctl.providers.haproxy.wire import Process, Server, Snapshot, parse_process
 from lbctl.providers.settings import Wiring
 
@@ -74,15 +74,15 @@ class Haproxy:
         for edit in edits:
             match edit:
                 case Add():
-                    await changes.add(self._api, edit, self._options.for_new(edit, snapshot))
+                    await writes.add(self._api, edit, self._options.for_new(edit, snapshot))
                 case Update() if server := _server(edit, snapshot):
-                    await changes.update(self._api, edit, server)
+                    await writes.update(self._api, edit, server)
                 case Remove() if server := _server(edit, snapshot):
                     leaving.append(server)
                 case SetCheck():
-                    await changes.set_check(self._api, edit, snapshot.backends[edit.pool.ref.id])
+                    await writes.set_check(self._api, edit, snapshot.backends[edit.pool.ref.id])
         if leaving:
-            await changes.remove(self._api, leaving)
+            await writes.remove(self._api, leaving)
 
     async def aclose(self) -> None:
         """No connection outlives its command."""

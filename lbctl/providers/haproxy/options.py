@@ -9,7 +9,7 @@ from lbctl.core.errors import BadInput
 from lbctl.core.model import State
 from lbctl.core.provider import Add
 from lbctl.core.text import canonical_ip, suggestion
-from lbctl.providers.haproxy.runtime import WORD
+from lbctl.providers.haproxy.api import WORD
 from lbctl.providers.haproxy.wire import Backend, Server, Snapshot, shared
 
 DEFAULT_INTERVAL = 2.0

@@ -8,7 +8,7 @@ from lbctl.core.model import Balancer, BalancerRef, Instance
 from lbctl.core.provider import Edit, Route
 from lbctl.polling import together
 from lbctl.providers.crowd import Crowd
-from lbctl.providers.ibm_classic import pools, rules, servers, wire, writes
+from lbctl.providers.ibm_classic import instances, rules, translate, wire, writes
 from lbctl.providers.ibm_classic.api import LBAAS, SoftLayer, Vanished
 
 _ALL = f"{LBAAS}LoadBalancer/getAllObjects"
@@ -33,16 +33,16 @@ class IbmClassic:
         raw, health = await together(calls)
         if raw.l7_pools:
             health += await self._health("L7Pool/getL7PoolMemberHealth", ref)
-        return pools.balancer(ref, raw, health)
+        return translate.balancer(ref, raw, health)
 
     async def busy(self, ref: BalancerRef) -> str | None:
-        return pools.busy(await self._wholes.read(ref.id))
+        return translate.busy(await self._wholes.read(ref.id))
 
     async def instances(self) -> Sequence[Instance]:
-        return await servers.list_all(self._api)
+        return await instances.read_all(self._api)
 
     async def instance(self, id: str) -> Instance | None:
-        return await servers.find(self._api, id)
+        return await instances.read_one(self._api, id)
 
     def review(self, balancer: Balancer, edit: Edit) -> str | None:
         return rules.review(balancer, edit)

@@ -16,10 +16,10 @@ from lbctl.core.provider import Add, Edit, Remove, Route, SetCheck, Update
 from lbctl.core.text import format_address
 from lbctl.polling import together
 from lbctl.providers.http import NotFound, segment
-from lbctl.providers.linode import checks, linodes, networks, pools, wire
+from lbctl.providers.linode import checks, instances, networks, translate, wire
 from lbctl.providers.linode.api import ENDPOINT_FIX, LinodeApi
 from lbctl.providers.linode.cloning import LinodeCloner
-from lbctl.providers.linode.pools import MODE_LAG, MODES, Reading
+from lbctl.providers.linode.translate import MODE_LAG, MODES, Reading
 from lbctl.providers.ranges import require_weight
 
 NODE_LOCK = "cannot_delete_with_subresources"
@@ -57,13 +57,13 @@ class LinodeProvider(LinodeCloner):
             vpcs = await self._api.every(f"{path}/vpcs", wire.VpcConfig)
             self._subnets[ref.id] = {vpc.id: vpc.subnet_id for vpc in vpcs}
         reach = networks.Reach(balancer.region, kinds, self._subnets.get(ref.id, {}))
-        return pools.translate(ref, Reading(balancer, reach, configs))
+        return translate.balancer(ref, Reading(balancer, reach, configs))
 
     async def instances(self) -> list[Instance]:
-        return await linodes.read_all(self._api)
+        return await instances.read_all(self._api)
 
     async def instance(self, id: str) -> Instance | None:
-        return await linodes.read_one(self._api, id)
+        return await instances.read_one(self._api, id)
 
     def review(self, balancer: Balancer, edit: Edit) -> str | None:
         reading: Reading = balancer.native
@@ -151,7 +151,7 @@ def _review_settings(edit: Add | Update) -> None:
 
 def _drain_remark(config: wire.Config) -> str:
     remark = f"Linode may take {MODE_LAG}s to apply a change of mode."
-    if pools.is_sticky(config):
+    if translate.is_sticky(config):
         remark += f" Clients pinned by {config.stickiness} stickiness still reach a draining node."
     return remark
 

@@ -16,7 +16,7 @@ from lbctl.core.errors import BadInput, Busy, ProviderError, Refused, Uncertain
 from lbctl.core.model import Instance
 from lbctl.core.provider import CloneOrder
 from lbctl.providers.http import NotFound, segment
-from lbctl.providers.linode import linodes, wire
+from lbctl.providers.linode import instances, wire
 from lbctl.providers.linode.api import LabelTaken, LinodeApi
 from lbctl.providers.linode.source import Source
 
@@ -37,7 +37,7 @@ class LinodeCloner:
         return list(source.clone_remarks(order.name, type, profile))
 
     async def review_delete(self, id: str) -> Sequence[str]:
-        if not (linode := await linodes.fetch(self._api, id)):
+        if not (linode := await instances.fetch(self._api, id)):
             return []
         source = await Source.read(self._api, linode)
         source.check_delete()
@@ -58,7 +58,7 @@ class LinodeCloner:
 
     async def delete(self, id: str) -> None:
         with suppress(NotFound):
-            await self._api.send("DELETE", linodes.path(id))
+            await self._api.send("DELETE", instances.path(id))
 
     def removal_command(self, instance: Instance) -> str:
         return _removal_command(instance.id)
@@ -66,14 +66,14 @@ class LinodeCloner:
     async def _find(self, order: CloneOrder) -> wire.Linode | None:
         """The Linode that this order created, if it got that far."""
         if id := self._created.get(order.token):
-            if clone := await linodes.fetch(self._api, id):
+            if clone := await instances.fetch(self._api, id):
                 return clone
             raise ProviderError(
                 f"The clone, Linode {id}, was deleted by someone else.", "Run the command again."
             )
         mark = _mark(order)
         where = {"+or": [{"label": mark}, {"tags": mark}]}
-        found = await self._api.every(linodes.LINODES, wire.Linode, where)
+        found = await self._api.every(instances.LINODES, wire.Linode, where)
         marked = [linode for linode in found if mark in (linode.label, *(linode.tags or ()))]
         # Whoever clones the clone copies its tag, onto a Linode with a higher id.
         return min(marked, key=lambda linode: linode.id, default=None)
@@ -83,7 +83,7 @@ class LinodeCloner:
     ) -> tuple[Source, wire.Type, wire.Profile]:
         """Check all that can be checked before anything is billed."""
         await self._check_name(order.name)
-        if not (linode := await linodes.fetch(self._api, order.source)):
+        if not (linode := await instances.fetch(self._api, order.source)):
             raise Refused(f"Linode {order.source} no longer exists.", "Clone another instance.")
         if linode.has_user_data and not user_data:
             raise BadInput(
@@ -102,7 +102,7 @@ class LinodeCloner:
                 "Give a --name of 3 to 64 letters, digits and single . _ or -, from a letter to "
                 "a letter or digit.",
             )
-        for linode in await self._api.every(linodes.LINODES, wire.Linode, {"label": name}):
+        for linode in await self._api.every(instances.LINODES, wire.Linode, {"label": name}):
             if linode.label.casefold() == name.casefold():
                 raise BadInput(
                     f"Linode {linode.id} is already labelled {linode.label}.",
@@ -141,13 +141,13 @@ class LinodeCloner:
             self._api.conceal(encoded)
             body["metadata"] = {"user_data": encoded}
         try:
-            reply = await self._api.send("POST", f"{linodes.path(order.source)}/clone", json=body)
+            reply = await self._api.send("POST", f"{instances.path(order.source)}/clone", json=body)
         except LabelTaken:
             raise Busy(f"Linode has created {_mark(order)} but does not list it yet.") from None
         return self._api.decode(reply, wire.Linode)
 
     async def _bring_up(self, order: CloneOrder, clone: wire.Linode) -> Instance:
-        path = linodes.path(clone.id)
+        path = instances.path(clone.id)
         if clone.label == _mark(order):
             await self._require_copied(order, clone)
             await self._copy_firewalls(order, clone)
@@ -157,7 +157,7 @@ class LinodeCloner:
             profiles = await self._api.every(f"{path}/configs", wire.Profile)
             profile = await self._boot_profile(order, profiles)
             await self._api.send("POST", f"{path}/boot", json={"config_id": profile.id})
-        if clone.status == "running" and (ready := await linodes.read_one(self._api, clone.id)):
+        if clone.status == "running" and (ready := await instances.read_one(self._api, clone.id)):
             return ready
         raise Busy(f"{order.name} is {clone.status}, not yet running.")
 
@@ -174,8 +174,8 @@ class LinodeCloner:
         raise Busy("Linode has not begun to copy the disks.")
 
     async def _copy_firewalls(self, order: CloneOrder, clone: wire.Linode) -> None:
-        wanted = await self._api.every(f"{linodes.path(order.source)}/firewalls", wire.Firewall)
-        present = await self._api.every(f"{linodes.path(clone.id)}/firewalls", wire.Firewall)
+        wanted = await self._api.every(f"{instances.path(order.source)}/firewalls", wire.Firewall)
+        present = await self._api.every(f"{instances.path(clone.id)}/firewalls", wire.Firewall)
         for firewall in wanted:
             if firewall not in present:
                 devices = f"/networking/firewalls/{firewall.id}/devices"

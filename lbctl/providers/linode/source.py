@@ -8,7 +8,7 @@ from msgspec import Struct
 from lbctl.core.errors import Refused
 from lbctl.core.text import count, listed
 from lbctl.polling import together
-from lbctl.providers.linode import linodes, networks, wire
+from lbctl.providers.linode import instances, networks, wire
 from lbctl.providers.linode.api import LinodeApi
 
 
@@ -20,7 +20,7 @@ class Source(Struct, frozen=True):
 
     @classmethod
     async def read(cls, api: LinodeApi, linode: wire.Linode) -> "Source":
-        path = linodes.path(linode.id)
+        path = instances.path(linode.id)
         parts: list[Awaitable[Any]] = [
             api.every(f"{path}/disks", wire.Disk),
             api.every(f"{path}/configs", wire.Profile),

@@ -11,11 +11,11 @@ from lbctl.core.text import canonical_ip, listed
 from lbctl.polling import together
 from lbctl.providers.crowd import Crowd
 from lbctl.providers.http import NotFound
-from lbctl.providers.scaleway import balancers, checks, networks, wire
+from lbctl.providers.scaleway import checks, networks, translate, wire
 from lbctl.providers.scaleway.api import ScalewayApi, zonal
 from lbctl.providers.scaleway.cloning import Cloning
 from lbctl.providers.scaleway.deletion import Deletion
-from lbctl.providers.scaleway.fleet import Fleet, Leases
+from lbctl.providers.scaleway.instances import Instances, Leases
 from lbctl.providers.scaleway.zones import BALANCER_ZONES, region_of
 
 STUCK = ("stopped", "error", "locked")
@@ -28,9 +28,9 @@ class Scaleway:
         self._api = api
         self._zones = zones
         self._heads = Crowd(self._head, self._listed_heads)
-        self._fleet = Fleet(api, zones)
-        self._cloning = Cloning(api, self._fleet)
-        self._deletion = Deletion(api, self._fleet, self._pools_in_other_zones)
+        self._instances = Instances(api, zones)
+        self._cloning = Cloning(api, self._instances)
+        self._deletion = Deletion(api, self._instances, self._pools_in_other_zones)
         self._region_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._region_leases: dict[str, Leases] = {}
         self._seats: dict[tuple[str, int], list[networks.Seat]] = {}
@@ -46,16 +46,16 @@ class Scaleway:
         await together((head, backends, stats))
         lb = head.result()
         seats = await self._own_seats(lb, region_of(ref.location))
-        return balancers.translate(ref, lb, backends.result(), stats.result(), seats)
+        return translate.balancer(ref, lb, backends.result(), stats.result(), seats)
 
     async def busy(self, ref: BalancerRef) -> str | None:
-        return balancers.busy(await self._heads.read(ref))
+        return translate.busy(await self._heads.read(ref))
 
     async def instances(self) -> list[Instance]:
-        return await self._fleet.instances()
+        return await self._instances.read_all()
 
     async def instance(self, id: str) -> Instance | None:
-        return await self._fleet.instance(id)
+        return await self._instances.read_one(id)
 
     def review(self, balancer: Balancer, edit: Edit) -> str | None:
         if balancer.native.status in STUCK:
@@ -146,11 +146,11 @@ class Scaleway:
         key = (lb.id, lb.private_network_count)
         async with self._region_locks[region]:
             if region not in self._region_leases:
-                self._region_leases[region] = await self._fleet.leases(region, "lb_server")
+                self._region_leases[region] = await self._instances.leases(region, "lb_server")
         if key not in self._seats:
             leases = self._region_leases[region]
             if len(leases.get(lb.id, ())) < lb.private_network_count:  # it has joined one since
-                leases = await self._fleet.leases(region, "lb_server", resource_id=lb.id)
+                leases = await self._instances.leases(region, "lb_server", resource_id=lb.id)
             self._seats[key] = networks.seats(leases.get(lb.id, ()))
         return self._seats[key]
 

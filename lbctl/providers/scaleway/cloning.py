@@ -8,7 +8,7 @@ from lbctl.polling import now, together
 from lbctl.providers.scaleway import wire
 from lbctl.providers.scaleway.api import ScalewayApi, zonal
 from lbctl.providers.scaleway.blueprint import Blueprint, draw
-from lbctl.providers.scaleway.fleet import Fleet
+from lbctl.providers.scaleway.instances import Instances
 
 MARK = "lbctl-clone="  # with the order's token, a tag on all that the order creates
 SETTLE_TIME = 5.0  # for a creation by a process that crashed to be listed
@@ -17,9 +17,9 @@ OWN_USER_DATA = "ssh-host-fingerprints"  # written by each server about itself
 
 
 class Cloning:
-    def __init__(self, api: ScalewayApi, fleet: Fleet) -> None:
+    def __init__(self, api: ScalewayApi, instances: Instances) -> None:
         self._api = api
-        self._fleet = fleet
+        self._instances = instances
         self._not_before: dict[str, float] = {}  # by token
         self._made: dict[str, str] = {}  # servers' ids, likewise
 
@@ -27,7 +27,7 @@ class Cloning:
         if not order.name.strip() or not order.name.isprintable():
             raise BadInput(f"{order.name!r} cannot name an instance.", "Give another --name.")
         self._not_before.setdefault(order.token, now() + SETTLE_TIME)
-        for server in await self._fleet.search(name=order.name):
+        for server in await self._instances.search(name=order.name):
             if _mark(order) in (server.tags or ()):
                 return [f"already created ({server.id}) and billed; only what is missing is done"]
             if server.name == order.name:
@@ -59,12 +59,12 @@ class Cloning:
         if server.state != "running":
             raise Busy(f"{server.name} is {server.state}.")
         try:
-            return await self._fleet.addressed(server)
+            return await self._instances.addressed(server)
         except Uncertain as error:
             raise Busy(error.message, error.fix) from None
 
     async def _source(self, order: CloneOrder) -> wire.FullServer:
-        if source := await self._fleet.server(order.source, wire.ServerReply[wire.FullServer]):
+        if source := await self._instances.server(order.source, wire.ServerReply[wire.FullServer]):
             return source
         raise ProviderError(
             f"The instance to clone, {order.source}, no longer exists.",
@@ -72,7 +72,7 @@ class Cloning:
         )
 
     async def _created(self, order: CloneOrder) -> wire.Server | None:
-        listing = await self._fleet.search(beside=order.source, tags=_mark(order))
+        listing = await self._instances.search(beside=order.source, tags=_mark(order))
         marked = [server for server in listing if _mark(order) in (server.tags or ())]
         if len(marked) > 1:
             raise ProviderError(

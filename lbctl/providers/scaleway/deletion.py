@@ -10,19 +10,19 @@ from lbctl.core.text import listed
 from lbctl.providers.http import NotFound
 from lbctl.providers.scaleway import wire
 from lbctl.providers.scaleway.api import ScalewayApi, zonal
-from lbctl.providers.scaleway.fleet import Fleet
+from lbctl.providers.scaleway.instances import Instances
 
 UnseenPools = Callable[[Instance], Awaitable[list[PoolRef]]]
 
 
 class Deletion:
-    def __init__(self, api: ScalewayApi, fleet: Fleet, unseen_pools: UnseenPools) -> None:
+    def __init__(self, api: ScalewayApi, instances: Instances, unseen_pools: UnseenPools) -> None:
         self._api = api
-        self._fleet = fleet
+        self._instances = instances
         self._unseen_pools = unseen_pools
 
     async def review(self, id: str) -> list[str]:
-        server = await self._fleet.server(id, wire.ServerReply[wire.FullServer])
+        server = await self._instances.server(id, wire.ServerReply[wire.FullServer])
         if server is None:
             return ["already deleted"]
         await self._guard(server)
@@ -36,7 +36,7 @@ class Deletion:
         ]
 
     async def advance(self, id: str) -> None:
-        server = await self._fleet.server(id, wire.ServerReply[wire.FullServer])
+        server = await self._instances.server(id, wire.ServerReply[wire.FullServer])
         if server is None:
             return
         if server.state in ("starting", "stopping"):
@@ -50,7 +50,7 @@ class Deletion:
             await self._api.send("DELETE", path)
 
     def command(self, id: str) -> str:
-        where = [f"zone={zone}"] if (zone := self._fleet.zone_of(id)) else []
+        where = [f"zone={zone}"] if (zone := self._instances.zone_of(id)) else []
         thorough = ("force-shutdown=true", "with-volumes=all", "with-ip=true")
         return shlex.join(("scw", "instance", "server", "delete", id, *where, *thorough))
 
@@ -62,7 +62,7 @@ class Deletion:
             )
         if server.state == "locked":
             raise Refused(f"Scaleway has locked {server.name}.", "Leave out --delete-old.")
-        if pools := await self._unseen_pools(await self._fleet.addressed(server)):
+        if pools := await self._unseen_pools(await self._instances.addressed(server)):
             where = listed(f"{pool} in {pool.balancer.location}" for pool in pools)
             raise Refused(
                 f"{server.name} is also a member of {where}, outside the context's zones.",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from uuid import UUID
 
-from lbctl.sandbox.azure.fleet import Fleet
+from lbctl.sandbox.azure.account import Account
 from lbctl.sandbox.azure.resources import (
     LOCATION,
     VNET,
@@ -26,17 +26,17 @@ def guid(*facts: object) -> str:
     return str(UUID(bytes=hashlib.blake2b(repr(facts).encode(), digest_size=16).digest()))
 
 
-def balancer_etag(fleet: Fleet, balancer: Balancer) -> str:
+def balancer_etag(account: Account, balancer: Balancer) -> str:
     """Shared with its pools and probes. It follows the state, however that was changed."""
     pools = [
         (pool.id, pool.checks, [(m.address, admin_state(m)) for m in pool.members])
         for pool in balancer.pools
     ]
-    return f'W/"{guid(balancer.details, pools, _state(fleet, balancer))}"'
+    return f'W/"{guid(balancer.details, pools, _state(account, balancer))}"'
 
 
-def balancer(fleet: Fleet, lb: Balancer) -> Json:
-    id, etag = lb.details["id"], balancer_etag(fleet, lb)
+def balancer(account: Account, lb: Balancer) -> Json:
+    id, etag = lb.details["id"], balancer_etag(account, lb)
     frontend = {"id": f"{id}/frontendIPConfigurations/front"}
     all_rules = [rule for each in lb.pools for rule in rules(each)]
     probes = {probe_id(r.pool, r.check): probe(r.check, r.pool) for r in all_rules if r.check}
@@ -49,9 +49,9 @@ def balancer(fleet: Fleet, lb: Balancer) -> Json:
         for each in lb.pools
         if each.details["outbound"]
     }
-    properties = _state(fleet, lb) | {
+    properties = _state(account, lb) | {
         "frontendIPConfigurations": [_child(frontend["id"], etag, _frontend(lb))],
-        "backendAddressPools": [pool(fleet, each, etag) for each in lb.pools],
+        "backendAddressPools": [pool(account, each, etag) for each in lb.pools],
         "loadBalancingRules": [_child(rule.id, etag, _rule(rule, frontend)) for rule in all_rules],
         "probes": [_child(id, etag, fields) for id, fields in probes.items()],
         "inboundNatRules": [],
@@ -67,14 +67,14 @@ def balancer(fleet: Fleet, lb: Balancer) -> Json:
     }
 
 
-def pool(fleet: Fleet, pool: Pool, etag: str) -> Json:
-    fields = _state(fleet, pool.balancer) | pool.details["settings"]
+def pool(account: Account, pool: Pool, etag: str) -> Json:
+    fields = _state(account, pool.balancer) | pool.details["settings"]
     if pool.balancer.details["sku"] != "Basic":
         fields["loadBalancerBackendAddresses"] = [
-            _entry(fleet, pool, member, etag) for member in pool.members
+            _entry(account, pool, member, etag) for member in pool.members
         ]
     by_nic = pool.members if is_by_nic(pool) else []
-    fields |= _refs("backendIPConfigurations", (configuration_id(fleet, m) for m in by_nic))
+    fields |= _refs("backendIPConfigurations", (configuration_id(account, m) for m in by_nic))
     fields |= _refs("loadBalancingRules", (rule.id for rule in rules(pool)))
     fields |= _refs("outboundRules", [_outbound_id(pool)] if pool.details["outbound"] else [])
     return _child(pool.details["id"], etag, fields) | {"name": pool.name}
@@ -91,8 +91,8 @@ def probe(check: Check, pool: Pool) -> Json:
     }
 
 
-def nic(fleet: Fleet, nic: Nic, pools: Mapping[str, list[Pool]]) -> Json:
-    state = {"provisioningState": "Failed"} if nic.failed else _state(fleet, nic)
+def nic(account: Account, nic: Nic, pools: Mapping[str, list[Pool]]) -> Json:
+    state = {"provisioningState": "Failed"} if nic.failed else _state(account, nic)
     configurations = {}
     for position, (kind, address) in enumerate(nic.addresses.items()):
         configurations[nic.configuration_id(kind)] = {
@@ -109,7 +109,7 @@ def nic(fleet: Fleet, nic: Nic, pools: Mapping[str, list[Pool]]) -> Json:
     fields = nic.settings | state
     if nic.vm:
         fields["virtualMachine"] = {"id": nic.vm}
-        fields["primary"] = nic is fleet.nic(nic.server)
+        fields["primary"] = nic is account.nic(nic.server)
     etag = f'W/"{guid(nic.writes, nic.tags, fields, configurations)}"'
     fields["ipConfigurations"] = [_child(id, etag, each) for id, each in configurations.items()]
     tags = {"tags": nic.tags} if nic.tags else {}
@@ -130,8 +130,8 @@ def vm(server: Server, *, model: bool, status: bool) -> Json:
     return document | {"location": LOCATION, "properties": fields}
 
 
-def configuration_id(fleet: Fleet, member: Member) -> str:
-    holder, kind = fleet.holder(member.address)
+def configuration_id(account: Account, member: Member) -> str:
+    holder, kind = account.holder(member.address)
     return holder.configuration_id(kind)
 
 
@@ -140,10 +140,10 @@ def admin_state(member: Member) -> str | None:
     return "Down" if member.state in ("draining", "disabled") else member.details.get("adminState")
 
 
-def _entry(fleet: Fleet, pool: Pool, member: Member, etag: str) -> Json:
+def _entry(account: Account, pool: Pool, member: Member, etag: str) -> Json:
     fields: Json = {} if is_by_nic(pool) else {"ipAddress": member.address}
     if is_by_nic(pool):
-        fields["networkInterfaceIPConfiguration"] = {"id": configuration_id(fleet, member)}
+        fields["networkInterfaceIPConfiguration"] = {"id": configuration_id(account, member)}
     elif pool.details["kind"] == "global":
         regional = resource_id("Network/loadBalancers", f"regional-{member.id}")
         fields["loadBalancerFrontendIPConfiguration"] = {
@@ -180,8 +180,9 @@ def _outbound_id(pool: Pool) -> str:
     return str(pool.details["id"].replace("/backendAddressPools/", "/outboundRules/"))
 
 
-def _state(fleet: Fleet, resource: Balancer | Nic) -> Json:
-    return {"provisioningState": "Updating" if fleet.clock() < resource.busy_until else "Succeeded"}
+def _state(account: Account, resource: Balancer | Nic) -> Json:
+    is_busy = account.clock() < resource.busy_until
+    return {"provisioningState": "Updating" if is_busy else "Succeeded"}
 
 
 def _child(id: str, etag: str, fields: Json) -> Json:

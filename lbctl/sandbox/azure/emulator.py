@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from starlette.responses import JSONResponse, Response
 
 from lbctl.sandbox.azure import documents, refusals, updates
-from lbctl.sandbox.azure.fleet import Fleet
+from lbctl.sandbox.azure.account import Account
 from lbctl.sandbox.azure.health import rule_health
 from lbctl.sandbox.azure.limits import Bucket, Window
 from lbctl.sandbox.azure.refusals import refusal
@@ -27,7 +27,7 @@ class Operation:
     result: Json | None = None
 
 
-class AzureEmulator(Fleet):
+class AzureEmulator(Account):
     page_size = 100
     health_time = 0.0  # how long a health query runs
 

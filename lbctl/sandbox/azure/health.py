@@ -1,13 +1,13 @@
 """The answer to a load-balancing rule's health query."""
 
+from lbctl.sandbox.azure.account import Account
 from lbctl.sandbox.azure.documents import admin_state, configuration_id
-from lbctl.sandbox.azure.fleet import Fleet
 from lbctl.sandbox.azure.resources import Json, is_by_nic
 from lbctl.sandbox.state import Check, Member, Pool
 
 
-def rule_health(fleet: Fleet, pool: Pool, check: Check) -> Json:
-    reasons = [_reason(fleet, member, check) for member in pool.members]
+def rule_health(account: Account, pool: Pool, check: Check) -> Json:
+    reasons = [_reason(account, member, check) for member in pool.members]
     if check.details.get("noHealthyBackendsBehavior") == "AllProbedUp" and all(
         reason.startswith("Down_Probe") for reason in reasons
     ):
@@ -17,7 +17,9 @@ def rule_health(fleet: Fleet, pool: Pool, check: Check) -> Json:
         state = "Down" if reason == "NA" else reason.partition("_")[0]
         row = {"ipAddress": member.address, "state": state, "reason": reason}
         if is_by_nic(pool):
-            id = configuration_id(fleet, member).replace("/ipConfigurations/", "/IpConfigurations/")
+            id = configuration_id(account, member).replace(
+                "/ipConfigurations/", "/IpConfigurations/"
+            )
             row["networkInterfaceIPConfigurationId"] = id
         rows.append(row)
     states = [row["state"] for row in rows]
@@ -25,8 +27,8 @@ def rule_health(fleet: Fleet, pool: Pool, check: Check) -> Json:
     return counts | {"loadBalancerBackendAddresses": rows}
 
 
-def _reason(fleet: Fleet, member: Member, check: Check) -> str:
-    tally, server = fleet.tally(member, check), fleet.owner(member.address)
+def _reason(account: Account, member: Member, check: Check) -> str:
+    tally, server = account.tally(member, check), account.owner(member.address)
     if state := admin_state(member):
         return f"{state}_Admin"
     if server and not server.running:

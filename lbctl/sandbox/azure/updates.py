@@ -7,7 +7,7 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
 from lbctl.sandbox.azure import documents
-from lbctl.sandbox.azure.fleet import Fleet
+from lbctl.sandbox.azure.account import Account
 from lbctl.sandbox.azure.refusals import missing_reference, refusal
 from lbctl.sandbox.azure.resources import VNET, Json, Nic, is_by_nic, probe_id, rules
 from lbctl.sandbox.state import Balancer, Check, Pool
@@ -24,14 +24,14 @@ class Change:
     balancers: set[Balancer] = field(default_factory=set)  # that a NIC joins or leaves
 
 
-def put_nic(fleet: Fleet, nic: Nic, body: Json) -> Change:
+def put_nic(account: Account, nic: Nic, body: Json) -> Change:
     sent = {each["name"]: each["properties"] for each in body["properties"]["ipConfigurations"]}
     if not sent.keys() <= nic.configurations.keys():
         raise refusal(400, "InvalidRequestFormat", "The sandbox adds no IP configuration.")
-    current = fleet.memberships(set(nic.addresses.values()))
+    current = account.memberships(set(nic.addresses.values()))
     joins, leaves = [], []
     for kind, address in nic.addresses.items():
-        wanted = [_pool(fleet, ref["id"]) for ref in sent.get(kind, {}).get(_POOLS) or ()]
+        wanted = [_pool(account, ref["id"]) for ref in sent.get(kind, {}).get(_POOLS) or ()]
         joins += [(pool, address) for pool in dict.fromkeys(wanted) if pool not in current[address]]
         leaves += [(pool, address) for pool in current[address] if pool not in wanted]
     for pool, _ in joins:
@@ -39,12 +39,12 @@ def put_nic(fleet: Fleet, nic: Nic, body: Json) -> Change:
 
     def make() -> None:
         for pool, address in leaves:
-            fleet.remove_member(pool, next(m for m in pool.members if m.address == address))
+            account.remove_member(pool, next(m for m in pool.members if m.address == address))
         for pool, address in joins:
             pool.details["kind"] = "nic"
-            fleet.add_member(pool, address)
+            account.add_member(pool, address)
         for kind in nic.configurations.keys() - sent.keys():
-            fleet.delete_configuration(nic, kind)
+            account.delete_configuration(nic, kind)
         for kind, fields in sent.items():
             nic.configurations[kind] = _without(fields, _SET_BY_AZURE)
         nic.settings = _without(body["properties"], _SET_BY_AZURE)
@@ -53,7 +53,7 @@ def put_nic(fleet: Fleet, nic: Nic, body: Json) -> Change:
     return Change(make, {pool.balancer for pool, _ in joins + leaves})
 
 
-def put_pool(fleet: Fleet, pool: Pool, body: Json) -> Change:
+def put_pool(account: Account, pool: Pool, body: Json) -> Change:
     properties = body["properties"]
     entries = properties.get("loadBalancerBackendAddresses") or []
     _admit_addresses(pool, entries)
@@ -65,10 +65,10 @@ def put_pool(fleet: Fleet, pool: Pool, body: Json) -> Change:
         if entries:
             pool.details["kind"] = "ip"
         for member in [m for m in pool.members if m.address not in by_address]:
-            fleet.remove_member(pool, member)
+            account.remove_member(pool, member)
         present = {member.address: member for member in pool.members}
         for address, entry in by_address.items():
-            member = present.get(address) or fleet.add_member(pool, address)
+            member = present.get(address) or account.add_member(pool, address)
             fields = entry["properties"]
             state = fields.get("adminState", "None")
             if (state == "Down") != (member.state in ("draining", "disabled")):
@@ -81,7 +81,7 @@ def put_pool(fleet: Fleet, pool: Pool, body: Json) -> Change:
     return Change(make)
 
 
-def put_balancer(fleet: Fleet, balancer: Balancer, body: Json) -> Change:
+def put_balancer(account: Account, balancer: Balancer, body: Json) -> Change:
     """Edits to a pool's addresses are silently ignored here, as on Azure."""
     probes, pools, kept_rules, outbound = (
         _children(balancer, body, kind)
@@ -103,7 +103,7 @@ def put_balancer(fleet: Fleet, balancer: Balancer, body: Json) -> Change:
             pool.details |= {"rule": bool(kept), "outbound": pool.id in outbound_pools}
             pool.checks[:] = [r.check for r in kept if r.check and _key(pool, r.check) in probes]
             for check in pool.checks:
-                _change_probe(fleet, pool, check, probes[_key(pool, check)])
+                _change_probe(account, pool, check, probes[_key(pool, check)])
 
     return Change(make)
 
@@ -114,11 +114,11 @@ def _children(balancer: Balancer, body: Json, kind: str) -> dict[str, Json]:
     return {id.lower(): c.get("properties", {}) for id, c in zip(ids, children, strict=True)}
 
 
-def _change_probe(fleet: Fleet, pool: Pool, check: Check, fields: Json) -> None:
+def _change_probe(account: Account, pool: Pool, check: Check, fields: Json) -> None:
     if documents.probe(check, pool) == _without(fields, {"provisioningState"}):
         return
     threshold = fields.get("probeThreshold", 1)
-    fleet.change_check(
+    account.change_check(
         check,
         protocol=fields["protocol"].lower(),
         path=fields.get("requestPath"),
@@ -187,8 +187,8 @@ def _admit_count(pool: Pool, members: int) -> None:
         raise refusal(400, code, "The outbound rule has no ports left for another member.")
 
 
-def _pool(fleet: Fleet, id: str) -> Pool:
-    balancer = fleet.balancers.get(id.lower().rsplit("/", 2)[0])
+def _pool(account: Account, id: str) -> Pool:
+    balancer = account.balancers.get(id.lower().rsplit("/", 2)[0])
     for pool in balancer.pools if balancer else ():
         if pool.id == id.lower():
             return pool

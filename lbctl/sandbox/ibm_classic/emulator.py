@@ -11,7 +11,7 @@ from typing import Any
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from lbctl.sandbox.emulator import Call, Emulator, Handler, Trouble
-from lbctl.sandbox.ibm_classic import changes, errors, masks, records
+from lbctl.sandbox.ibm_classic import documents, masks, refusals, updates
 from lbctl.sandbox.ibm_classic.account import Account, listeners, number
 from lbctl.sandbox.state import Balancer, Pool
 
@@ -31,25 +31,25 @@ class IbmClassicEmulator(Account, Emulator):
 
     def is_write(self, call: Call) -> bool:
         """The verb says nothing: several reads are POSTs."""
-        return _parse(call)[0] in changes.BY_CALL
+        return _parse(call)[0] in updates.BY_CALL
 
     def admit(self, call: Call) -> None:
         pairs = (f"{name}:{self.token}".encode() for name in (self.username, "apikey"))
         accepted = [f"Basic {base64.b64encode(pair).decode()}" for pair in pairs]
         if call.request.headers.get("Authorization") not in accepted:
-            raise errors.refusal("Access Denied. ", status=401)
+            raise refusals.refusal("Access Denied. ", status=401)
         # Timers may fire a hair early.
         while self._admitted and self._admitted[0] <= call.at - 0.999:
             self._admitted.popleft()
         if len(self._admitted) >= self.requests_a_second:
-            raise errors.throttled(self.requests_a_second)
+            raise refusals.throttled(self.requests_a_second)
         self._admitted.append(call.at)
 
     def trouble(self, kind: Trouble) -> Response:
         if kind == "busy":
-            return errors.busy(next(iter(self.balancers), ""), "UPDATE_PENDING").response
+            return refusals.busy(next(iter(self.balancers), ""), "UPDATE_PENDING").response
         if kind == "throttled":
-            return errors.throttled(self.requests_a_second).response
+            return refusals.throttled(self.requests_a_second).response
         # A 500 is IBM's refusal. A passing failure comes from the gateway before it.
         return PlainTextResponse("Service Unavailable", 503)
 
@@ -62,19 +62,19 @@ class IbmClassicEmulator(Account, Emulator):
         try:
             sent = call.request.method == "POST"
             parameters = json.loads(call.body)["parameters"] if sent else [scalar]
-            if name in changes.BY_CALL:
+            if name in updates.BY_CALL:
                 return _reply(call, self._change(name, *parameters))
             return self._read(call, name, id, parameters)
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise errors.refusal(f"The parameters of {name} are not valid.") from None
+            raise refusals.refusal(f"The parameters of {name} are not valid.") from None
 
     def _change(self, name: str, uuid: str, *parameters: Any) -> masks.Record:
         pool = self._l7_pool(uuid) if name.startswith("L7") else self.default_pool(self._lb(uuid))
         lb = pool.balancer
         if (status := self.status(lb)) != "ACTIVE":
-            raise errors.busy(lb.id, status)
-        changes.BY_CALL[name](self, pool, *parameters)
-        reply = records.balancer(self, lb)  # says ACTIVE, as the vendor's fixtures do
+            raise refusals.busy(lb.id, status)
+        updates.BY_CALL[name](self, pool, *parameters)
+        reply = documents.balancer(self, lb)  # says ACTIVE, as the vendor's fixtures do
         lb.busy_until = self.clock() + self.busy_time
         return reply
 
@@ -83,29 +83,29 @@ class IbmClassicEmulator(Account, Emulator):
         match name:
             case "LoadBalancer/getAllObjects":
                 rows = _filtered(call, self.balancers.values())
-                return _page(call, rows, lambda lb: records.balancer(self, lb))
+                return _page(call, rows, lambda lb: documents.balancer(self, lb))
             case "SoftLayer_Account/getVirtualGuests":
-                return _page(call, list(self.guests.values()), records.server, "virtualGuests")
+                return _page(call, list(self.guests.values()), documents.server, "virtualGuests")
             case "SoftLayer_Account/getHardware":
-                return _page(call, list(self.hardware.values()), records.server, "hardware")
+                return _page(call, list(self.hardware.values()), documents.server, "hardware")
             case "SoftLayer_Virtual_Guest/getObject":
-                found = records.server(_numbered(self.guests, id))
+                found = documents.server(_numbered(self.guests, id))
             case "SoftLayer_Hardware_Server/getObject":
-                found = records.server(_numbered(self.hardware, id))
+                found = documents.server(_numbered(self.hardware, id))
             case "LoadBalancer/getLoadBalancer":
-                found = records.balancer(self, self._lb(parameters[0]))
+                found = documents.balancer(self, self._lb(parameters[0]))
             case "LoadBalancer/getObject":
-                found = records.balancer(self, self._numbered_lb(id))
+                found = documents.balancer(self, self._numbered_lb(id))
             case "LoadBalancer/getMembers" | "LoadBalancer/getListeners":
                 relation = name.removeprefix("LoadBalancer/get").lower()
-                found = records.balancer(self, self._numbered_lb(id)).relations[relation]()
+                found = documents.balancer(self, self._numbered_lb(id)).relations[relation]()
             case "LoadBalancer/getLoadBalancerMemberHealth":
                 found = self._health(self._lb(parameters[0]))
             case "L7Pool/getL7PoolMemberHealth":
                 found = self._l7_health(self._lb(parameters[0]))
             case _:
                 method = name.rpartition("/")[2]
-                raise errors.refusal(
+                raise refusals.refusal(
                     f'Function ("{method}") is not a valid method for this service.'
                 )
         return _reply(call, found)
@@ -113,20 +113,20 @@ class IbmClassicEmulator(Account, Emulator):
     def _health(self, lb: Balancer) -> list[dict[str, Any]]:
         pool = self.default_pool(lb)
         return [
-            {"poolUuid": each.pool_id, "membersHealth": records.health(self, pool, each.check)}
+            {"poolUuid": each.pool_id, "membersHealth": documents.health(self, pool, each.check)}
             for each in listeners(lb)
         ]
 
     def _l7_health(self, lb: Balancer) -> list[dict[str, Any]]:
         return [
-            {"l7PoolUuid": pool.id, "membersHealth": records.health(self, pool, pool.checks[0])}
+            {"l7PoolUuid": pool.id, "membersHealth": documents.health(self, pool, pool.checks[0])}
             for pool in lb.pools[1:]
             if pool.details["routed"]
         ]
 
     def _lb(self, uuid: str) -> Balancer:
         if uuid not in self.balancers:
-            raise errors.no_such_uuid(uuid)
+            raise refusals.no_such_uuid(uuid)
         return self.balancers[uuid]
 
     def _numbered_lb(self, id: str) -> Balancer:
@@ -136,7 +136,7 @@ class IbmClassicEmulator(Account, Emulator):
     def _l7_pool(self, uuid: str) -> Pool:
         pool = self.l7_pools.get(uuid)
         if pool is None or pool not in self._lb(pool.balancer.id).pools:
-            raise errors.no_such_uuid(uuid)
+            raise refusals.no_such_uuid(uuid)
         return pool
 
 
@@ -149,7 +149,7 @@ def _parse(call: Call) -> tuple[str, str, str]:
 
 def _numbered(objects: dict[int, Any], id: str) -> Any:
     if int(id) not in objects:
-        raise errors.no_such_id(id)
+        raise refusals.no_such_id(id)
     return objects[int(id)]
 
 

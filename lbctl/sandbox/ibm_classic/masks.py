@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from lbctl.sandbox.ibm_classic.errors import refusal
+from lbctl.sandbox.ibm_classic.refusals import refusal
 
 Mask = dict[str, "Mask"]
 

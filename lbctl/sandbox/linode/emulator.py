@@ -12,7 +12,7 @@ from lbctl.sandbox.emulator import Call, Handler, Refusal, Trouble
 from lbctl.sandbox.linode.account import Account
 from lbctl.sandbox.linode.linodes import BUSY, Linodes
 from lbctl.sandbox.linode.nodebalancers import NodeBalancers
-from lbctl.sandbox.linode.protocol import error
+from lbctl.sandbox.linode.wire import error
 
 
 @dataclass

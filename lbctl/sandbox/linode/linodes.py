@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from starlette.responses import JSONResponse, Response
 
 from lbctl.sandbox.emulator import Call, Handler
-from lbctl.sandbox.linode import views
+from lbctl.sandbox.linode import documents
 from lbctl.sandbox.linode.account import TYPES, Account, Event, part_id
-from lbctl.sandbox.linode.protocol import DATES, Filters, Json, body, found, page, require
+from lbctl.sandbox.linode.wire import DATES, Filters, Json, body, found, page, require
 from lbctl.sandbox.state import Server
 
 BUSY = "Linode busy."
@@ -36,9 +36,9 @@ class Linodes:
         yield "GET", linode, lambda call: JSONResponse(self._show(self._server(call)))
         yield "PUT", linode, self._update
         yield "DELETE", linode, self._delete
-        yield "GET", linode + "/ips", lambda call: JSONResponse(views.ips(self._server(call)))
-        yield "LIST", linode + "/disks", self._parts(views.disks)
-        yield "LIST", linode + "/configs", self._parts(views.profiles)
+        yield "GET", linode + "/ips", lambda call: JSONResponse(documents.ips(self._server(call)))
+        yield "LIST", linode + "/disks", self._parts(documents.disks)
+        yield "LIST", linode + "/configs", self._parts(documents.profiles)
         yield "LIST", linode + "/firewalls", self._parts(self._firewalls)
         yield "POST", linode + "/clone", self._clone
         yield "POST", linode + "/boot", self._boot
@@ -52,11 +52,11 @@ class Linodes:
 
     def _list_vpc_addresses(self, call: Call) -> Response:
         servers = (server for server in self._account.servers.values() if "vpc" in server.addresses)
-        return page(call, servers, views.vpc_address, {"linode_id": SERVER_FILTERS["id"]})
+        return page(call, servers, documents.vpc_address, {"linode_id": SERVER_FILTERS["id"]})
 
     def _list_events(self, call: Call) -> Response:
         now = self._account.clock()
-        return page(call, self._account.events, lambda e: views.event(e, now), EVENT_FILTERS)
+        return page(call, self._account.events, lambda e: documents.event(e, now), EVENT_FILTERS)
 
     def _parts(self, parts: Callable[[Server], list[Json]]) -> Handler:
         return lambda call: page(call, parts(self._server(call)), dict)
@@ -113,7 +113,7 @@ class Linodes:
             user_data=user_data,
         )
         clone.running, clone.paths = False, source.paths
-        job = account.begin("linode_clone", source, views.entity(clone), account.copy_time)
+        job = account.begin("linode_clone", source, documents.entity(clone), account.copy_time)
         job.holds = [source, clone]
         return JSONResponse(self._show(clone))
 
@@ -121,7 +121,7 @@ class Linodes:
         server, id = self._server(call), body(call).get("config_id")
         require(not self._account.jobs(server), BUSY)
         require(not server.running, f"Linode {server.id} already booted")
-        chosen = [profile for profile in views.profiles(server) if id in (None, profile["id"])]
+        chosen = [profile for profile in documents.profiles(server) if id in (None, profile["id"])]
         require(len(chosen) == 1, "A configuration profile must be chosen", "config_id")
         self._account.boot(server, chosen[0]["label"])
         return JSONResponse({})
@@ -134,7 +134,9 @@ class Linodes:
         require(sent.get("type") == "linode" and legacy, "Not a valid type", "type")
         require(firewall not in server.details["firewalls"], "Already assigned", "id")
         server.details["firewalls"] = [*server.details["firewalls"], firewall]
-        return JSONResponse(DATES | {"id": self._account.serial(), "entity": views.entity(server)})
+        return JSONResponse(
+            DATES | {"id": self._account.serial(), "entity": documents.entity(server)}
+        )
 
     def _firewalls(self, server: Server) -> list[Json]:
         return [
@@ -152,7 +154,7 @@ class Linodes:
 
     def _show(self, server: Server) -> Json:
         if not server.running:
-            return views.linode(server, "offline")
+            return documents.linode(server, "offline")
         booting = self._account.clock() < server.ready_at
         booting = booting and "linode_boot" in self._account.jobs(server)
-        return views.linode(server, "booting" if booting else "running")
+        return documents.linode(server, "booting" if booting else "running")

@@ -6,7 +6,6 @@ from starlette.responses import JSONResponse, Response
 
 from lbctl.sandbox.emulator import Call, Handler
 from lbctl.sandbox.linode.account import Account, is_udp
-from lbctl.sandbox.linode.protocol import DATES, Json, body, found, page, require
 from lbctl.sandbox.linode.rules import (
     MODES,
     PROTOCOLS,
@@ -15,6 +14,7 @@ from lbctl.sandbox.linode.rules import (
     require_valid_settings,
     valid_address,
 )
+from lbctl.sandbox.linode.wire import DATES, Json, body, found, page, require
 from lbctl.sandbox.state import Balancer, Member, Pool, Tally
 
 REDACTED = "<REDACTED>"

@@ -5,7 +5,7 @@ from ipaddress import ip_address
 
 from lbctl.sandbox.emulator import Refusal
 from lbctl.sandbox.linode.account import is_udp
-from lbctl.sandbox.linode.protocol import Json, error, require, require_range
+from lbctl.sandbox.linode.wire import Json, error, require, require_range
 from lbctl.sandbox.state import Balancer, MemberState, Pool
 
 STATES: dict[str, MemberState] = {

@@ -19,7 +19,7 @@ from urllib3 import HTTPResponse
 
 from lbctl.core.errors import BadInput, ProviderError
 from lbctl.providers.azure import Settings
-from lbctl.providers.azure.account import find_account
+from lbctl.providers.azure.credentials import find_account
 from lbctl.sandbox.azure.resources import SUBSCRIPTION
 
 SECRET = "s3cret~value"

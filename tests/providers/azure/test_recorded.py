@@ -8,7 +8,7 @@ import pytest
 
 from lbctl.core.errors import Busy, ProviderError
 from lbctl.core.model import BalancerRef, Can, Endpoint, Health, Power, State
-from lbctl.providers.azure import ids, machines
+from lbctl.providers.azure import ids, instances
 from lbctl.providers.azure.backends import Kind
 from lbctl.providers.azure.health import report
 from lbctl.providers.azure.operations import Follower
@@ -164,7 +164,7 @@ def test_every_nic_gives_its_address_and_network(azure):
     assert len(nics) > 15
     for source in nics:
         nic = azure({}).provider._api.decode(httpx.Response(200, json=source), Resource[Nic])
-        [endpoint] = machines.endpoints(nic, ids.Via.NIC, nic.id)
+        [endpoint] = instances.endpoints(nic, ids.Via.NIC, nic.id)
         [raw] = source["properties"]["ipConfigurations"]
         vnet = raw["properties"]["subnet"]["id"].lower().split("/")
         assert endpoint.key == raw["id"].lower()

@@ -48,7 +48,7 @@ class Reading(Struct, frozen=True):
         return next(config for config, _ in self.configs if str(config.id) == pool.ref.id)
 
 
-def translate(ref: BalancerRef, reading: Reading) -> Balancer:
+def balancer(ref: BalancerRef, reading: Reading) -> Balancer:
     on_port = Counter(config.port for config, _ in reading.configs)
     pools = []
     for config, nodes in reading.configs:

@@ -11,7 +11,7 @@ HARDWARE = "hardware-"  # guests and bare metal are numbered separately
 _POWER = {"RUNNING": Power.RUNNING, "HALTED": Power.STOPPED, "PAUSED": Power.STOPPED}
 
 
-async def list_all(api: SoftLayer) -> list[Instance]:
+async def read_all(api: SoftLayer) -> list[Instance]:
     account = "SoftLayer_Account"
     guests, hardware = await together(
         [
@@ -24,7 +24,7 @@ async def list_all(api: SoftLayer) -> list[Instance]:
     return [*map(_guest, guests), *map(_hardware, hardware)]
 
 
-async def find(api: SoftLayer, id: str) -> Instance | None:
+async def read_one(api: SoftLayer, id: str) -> Instance | None:
     service, mask, translate = (
         ("SoftLayer_Hardware_Server", wire.HARDWARE_MASK, _hardware)
         if id.startswith(HARDWARE)
@@ -35,7 +35,7 @@ async def find(api: SoftLayer, id: str) -> Instance | None:
         response = await api.ask(f"{service}/{number}/getObject", objectMask=mask)
     except NotFound:
         # IBM also answers this to a call that it does not allow, so only the listing is proof.
-        return next((server for server in await list_all(api) if server.id == id), None)
+        return next((server for server in await read_all(api) if server.id == id), None)
     return translate(api.decode(response, wire.Server))
 
 

@@ -21,7 +21,7 @@ from lbctl.sandbox.state import Balancer, Check, Member, Pool, Server
 FIRST_FRONTEND = IPv4Address("10.250.0.4")
 
 
-class Fleet(Emulator):
+class Account(Emulator):
     provider = "azure"
 
     def __init__(self, *clock: Callable[[], float]) -> None:

@@ -9,7 +9,7 @@ from ipaddress import IPv4Address
 from typing import Any
 
 from lbctl.sandbox.ibm_classic.account import Account, is_l7
-from lbctl.sandbox.ibm_classic.errors import no_such_uuid, refusal
+from lbctl.sandbox.ibm_classic.refusals import no_such_uuid, refusal
 from lbctl.sandbox.state import Check, Member, Pool
 
 MOST_MEMBERS = 50

@@ -1,7 +1,7 @@
 """A Linode and its parts, as the API shows them."""
 
 from lbctl.sandbox.linode.account import TYPES, Event, part_id
-from lbctl.sandbox.linode.protocol import DATES, STAMP, Json
+from lbctl.sandbox.linode.wire import DATES, STAMP, Json
 from lbctl.sandbox.state import Server
 
 

@@ -19,7 +19,7 @@ NIC = "instance_private_nic"
 _POWER = {"running": Power.RUNNING, "stopped": Power.STOPPED, "stopped in place": Power.STOPPED}
 
 
-class Fleet:
+class Instances:
     """A member may be in any zone, so all are searched, whichever the balancers are in."""
 
     def __init__(self, api: ScalewayApi, extra_zones: Iterable[str]) -> None:
@@ -27,11 +27,11 @@ class Fleet:
         self._zones = tuple(dict.fromkeys((*INSTANCE_ZONES, *extra_zones)))
         self._zone_of: dict[str, str] = {}
 
-    async def instances(self) -> list[Instance]:
+    async def read_all(self) -> list[Instance]:
         regions = dict.fromkeys(map(region_of, self._zones))
         return [one for found in await together(map(self._region, regions)) for one in found]
 
-    async def instance(self, id: str) -> Instance | None:
+    async def read_one(self, id: str) -> Instance | None:
         server = await self.server(id, wire.ServerReply[wire.Server])
         return await self.addressed(server) if server else None
 
@@ -95,7 +95,7 @@ class Fleet:
         leases = await self.leases(region, NIC) if private else {}
         # A server may have changed between the two listings, so ask about it again.
         doubtful = {server.id for server in servers if _unexplained(server, leases)}
-        rechecked = filter(None, await together(map(self.instance, doubtful)))
+        rechecked = filter(None, await together(map(self.read_one, doubtful)))
         return [*(_instance(s, leases) for s in servers if s.id not in doubtful), *rechecked]
 
 

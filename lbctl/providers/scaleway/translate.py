@@ -20,7 +20,7 @@ class Native(Struct, frozen=True):
     backends: Mapping[str, wire.Backend]
 
 
-def translate(
+def balancer(
     ref: BalancerRef,
     lb: wire.Lb,
     backends: Sequence[wire.Backend],

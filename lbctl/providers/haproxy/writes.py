@@ -6,8 +6,8 @@ from lbctl.core.errors import Busy, ProviderError
 from lbctl.core.model import State
 from lbctl.core.provider import Add, SetCheck, Update
 from lbctl.core.text import format_address, listed
+from lbctl.providers.haproxy.api import Command, Rejected, RuntimeApi
 from lbctl.providers.haproxy.rules import STATIC_FIX
-from lbctl.providers.haproxy.runtime import Command, Rejected, RuntimeApi
 from lbctl.providers.haproxy.wire import Admin, Backend, Server, session_targets
 
 _STATE_WORDS = {State.DRAINING: "drain", State.DISABLED: "maint"}

@@ -19,7 +19,7 @@ _POWER = {
 }
 
 
-async def all_machines(api: Arm) -> tuple[list[Instance], list[Resource[Nic]]]:
+async def read_all(api: Arm) -> tuple[list[Instance], list[Resource[Nic]]]:
     """Every VM, and the NICs that were listed to find their addresses."""
     machines = f"{api.providers}/Microsoft.Compute/virtualMachines"
     interfaces = f"{api.providers}/Microsoft.Network/networkInterfaces"
@@ -38,7 +38,7 @@ async def all_machines(api: Arm) -> tuple[list[Instance], list[Resource[Nic]]]:
     return list(instances.values()), listed
 
 
-async def one_machine(api: Arm, id: str) -> Instance | None:
+async def read_one(api: Arm, id: str) -> Instance | None:
     try:
         vm = await api.get(url(id, COMPUTE, {"$expand": "instanceView"}), Vm)
     except NotFound:
