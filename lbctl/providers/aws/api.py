@@ -24,8 +24,10 @@ from lbctl.providers.settings import Wiring
 T = TypeVar("T")
 P = TypeVar("P", bound=Page)
 
-# A little under ELB's published 40 and 10, which are the lowest of the four services'.
-BURST, PER_SECOND = 36, 9.5
+# ELB's published 40 and 10, the lowest of the four services', with one request to spare.
+BURST, PER_SECOND = 39, 10
+
+_LOADER = Loader()  # shared, since each one looks through all of botocore's data
 
 _THROTTLED = {"Throttling", "ThrottlingException", "RequestLimitExceeded"}
 _DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"}
@@ -178,4 +180,4 @@ class Account:
 
 @cache
 def _model(service: str) -> ServiceModel:
-    return ServiceModel(Loader().load_service_model(service, "service-2"), service)
+    return ServiceModel(_LOADER.load_service_model(service, "service-2"), service)

@@ -34,7 +34,7 @@ def review(facts: Facts, edit: Edit) -> str | None:
         )
     elif isinstance(edit, Add):
         _validate_target(group, edit)
-    return "; ".join(_remarks(facts, edit)) or None
+    return " ".join(_remarks(facts, edit)) or None
 
 
 def _validate_target(group: wire.Group, add: Add) -> None:
@@ -66,12 +66,12 @@ def _remarks(facts: Facts, edit: Edit) -> Iterator[str]:
     group, ownership = facts.group, facts.ownership
     if len(group.load_balancer_arns) > 1:
         names = sorted(arn.split("/")[-2] for arn in group.load_balancer_arns)
-        yield f"the group serves {listed(names)}"
+        yield f"This target group serves {listed(names)}."
     if ownership.unasked and not ownership.owner:
         controllers = " or ".join(ownership.unasked)
-        yield f"{controllers} may manage this group: the credentials may not look that up"
+        yield f"{controllers} may manage this group: the credentials may not look that up."
     if isinstance(edit, Add) and not group.load_balancer_arns:
-        yield "no balancer uses this group, so AWS will not check it or send it traffic"
+        yield "No balancer uses this group, so AWS will not check it or send it traffic."
     if isinstance(edit, Remove) and group.load_balancer_arns:
         yield from _on_leaving(facts)
 
@@ -82,8 +82,8 @@ def _on_leaving(facts: Facts) -> Iterator[str]:
     thresholds = [count] * (count != "1") + [f"{percentage}%"] * (percentage != "off")
     if thresholds:
         yield (
-            f"with fewer than {' or '.join(thresholds)} of its targets healthy, "
-            "AWS fails open and sends traffic to unhealthy ones too"
+            f"With fewer than {' or '.join(thresholds)} of its targets healthy, "
+            "AWS fails open and sends traffic to unhealthy ones too."
         )
     if facts.attributes.get("deregistration_delay.connection_termination.enabled") == "false":
-        yield "a network balancer keeps open connections even after the drain"
+        yield "A network balancer keeps open connections even after the drain."
