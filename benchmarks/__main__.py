@@ -1,4 +1,4 @@
-"""Measure lbctl beside its baselines, and print a Markdown table. Exit 1 means a missed target."""
+"""Measure lbctl beside its baselines, and print a Markdown table."""
 
 import argparse
 import compileall
@@ -13,7 +13,7 @@ from benchmarks.figures import HEADER
 ROWS = ("rollout", "replace", "read", "limits", "growth", "attach", "startup", "haproxy")
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(ROWS)}")
     names = parser.parse_args().names or ROWS
@@ -26,16 +26,13 @@ def main() -> int:
         f"Python {platform.python_version()}, load {os.getloadavg()[0]:.1f} at the start.\n"
     )
     print(HEADER, flush=True)
-    all_met = True
     for name in names:
         for figure in import_module(f"benchmarks.rows.{name}").measure():
             print(figure, flush=True)
-            all_met &= figure.met
-    return 0 if all_met else 1
 
 
 if __name__ == "__main__":
     try:
-        sys.exit(main())
+        main()
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,7 +1,6 @@
 """`list` and `diff` where a published rate limit sets the pace."""
 
 from collections.abc import Iterator
-from math import ceil
 
 from benchmarks.clouds import AWS, AZURE, IBM, LINODE, Cloud, refusals
 from benchmarks.desk import Desk, VirtualDesk, require
@@ -12,12 +11,12 @@ MEMBERS = 2000
 
 
 def measure() -> Iterator[Figure]:
-    # The last number is the listings' pages that count against the same limit.
-    yield from _figures(Desk, IBM, 100, ceil(MEMBERS / 100) + 2)
-    yield from _figures(VirtualDesk, LINODE, 100, ceil(MEMBERS / 500) + 2)
-    # 100 balancers would fit in Azure's burst.
-    yield from _figures(Desk, AZURE, 400, 0)
-    yield from _figures(Desk, AWS, 100, ceil(100 / 20) + 2)
+    # The listings that count against the same limit: balancers, instances, and the rest.
+    yield from _figures(Desk, IBM, 100, pages=1 + 20 + 1)
+    yield from _figures(Desk, IBM, 400, pages=4 + 20 + 1)
+    yield from _figures(VirtualDesk, LINODE, 100, pages=1 + 4 + 1)
+    yield from _figures(Desk, AZURE, 400, pages=0)  # 100 balancers would fit in its burst
+    yield from _figures(Desk, AWS, 100, pages=1 + 0 + 6)
 
 
 def _figures(desk_type: type[Desk], cloud: Cloud, balancers: int, pages: int) -> Iterator[Figure]:
