@@ -45,10 +45,11 @@ def review_add(edit: Add, snapshot: Snapshot, options: ServerOptions) -> str:
             f'Add to the context: server_options = {{ "{backend.name}" = "ssl ca-file PATH" }}, '
             'or "no-ssl" if it needs none.',
         )
-    remarks = [f"server options: {' '.join(words) or 'none'}", caveat]
+    given = f"the server options `{' '.join(words)}`" if words else "no server options"
+    remarks = [f"It gets {given}.", caveat]
     if any(peer.cookie for peer in peers) and "cookie" not in words:
-        remarks.append("unlike its peers it has no cookie, so clients will not stick to it")
-    return "; ".join(filter(None, remarks))
+        remarks.append("Unlike its peers it has no cookie, so clients will not stick to it.")
+    return " ".join(filter(None, remarks))
 
 
 def review_update(edit: Update, server: Server, snapshot: Snapshot) -> str | None:
@@ -69,8 +70,10 @@ def review_remove(edit: Remove, server: Server, snapshot: Snapshot) -> str | Non
         )
     algorithm = snapshot.backends[server.backend].algorithm
     if algorithm == "static-rr" or not (edit.member.endpoint.address and server.port):
-        return "only a reload can put it back"
-    return None if algorithm in _DYNAMIC else "putting it back needs `hash-type consistent`"
+        return "Only a reload of HAProxy can put this server back."
+    if algorithm not in _DYNAMIC:
+        return "Putting this server back needs `hash-type consistent`."
+    return None
 
 
 def review_check(edit: SetCheck, backend: Backend) -> None:
@@ -152,4 +155,4 @@ def _needs_dynamic(backend: Backend, otherwise: str) -> str | None:
     if backend.algorithm in _DYNAMIC:
         return None
     # HAProxy does not tell the hash type.
-    return f"`balance {backend.algorithm}` {otherwise} without `hash-type consistent`"
+    return f"Without `hash-type consistent`, `balance {backend.algorithm}` {otherwise}."

@@ -27,10 +27,10 @@ def review(balancer: Balancer, edit: Edit) -> str | None:
 def _remark_on_weight(edit: Add | Update) -> str | None:
     pool = edit.pool
     if edit.state is State.DRAINING and Can.PORT in pool.can:
-        return "IBM does not document weight 0 for L7 pools; it is assumed to stop traffic"
+        return "IBM does not document weight 0 for L7 pools. It is assumed to stop traffic."
     uneven = any(member.weight not in (None, DEFAULT_WEIGHT) for member in pool.members)
     if isinstance(edit, Add) and Can.WEIGH not in pool.can and uneven and not edit.extra:
-        return f"it gets weight {DEFAULT_WEIGHT} on the listeners that use weights"
+        return f"It gets weight {DEFAULT_WEIGHT} on the listeners that use weights."
     return None
 
 

@@ -57,15 +57,18 @@ class Blueprint(Struct, frozen=True):
             "dynamic_ip_required": source.dynamic_ip_required,  # true if left out
         } | {key: value for key, value in optional.items() if value}
 
-    def remarks(self) -> Iterator[str]:
+    def remarks(self, name: str) -> Iterator[str]:
         price = f" at EUR {self.hourly_price:g} an hour" if self.hourly_price else ""
         billed = [f"a {disk} volume" for disk in self.disks.values()]
         if self.flexible_ips:
             billed.append(count(len(self.flexible_ips), "new flexible IP"))
-        yield f"creates a billed {self.type} in {self.source.zone}{price}, with {', '.join(billed)}"
         yield (
-            f"it gets a fresh image ({self.image.name}, {self.image.arch}), "
-            f"and nothing from {self.source.name}'s disks"
+            f"{name} is a new, billed {self.type} in {self.source.zone}{price}, "
+            f"with {', '.join(billed)}."
+        )
+        yield (
+            f"It gets a fresh image ({self.image.name}, {self.image.arch}), "
+            f"and nothing from {self.source.name}'s disks."
         )
 
 

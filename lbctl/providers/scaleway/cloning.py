@@ -29,24 +29,24 @@ class Cloning:
         self._not_before.setdefault(order.token, now() + SETTLE_TIME)
         for server in await self._instances.search(name=order.name):
             if _mark(order) in (server.tags or ()):
-                return [f"already created ({server.id}) and billed; only what is missing is done"]
+                return [f"{order.name} was already created, as {server.id}, and is billed."]
             if server.name == order.name:
                 raise BadInput(
                     f"An instance named {order.name} already exists in {server.zone}.",
                     "Give another --name, or name that instance as NEW without --clone.",
                 )
         source = await self._source(order)
-        remarks = list((await draw(self._api, source, order.type)).remarks())
+        remarks = list((await draw(self._api, source, order.type)).remarks(order.name))
         keys = await self._user_data_keys(source)
         copied = [key for key in keys if user_data is None or key != "cloud-init"]
         networks = count(len(source.private_nics or ()), "private network")
-        data = f", user data ({listed(copied)})" if copied else ""
-        remarks.append(f"copied from {source.name}: {networks}, security group, tags{data}")
+        rest = f", tags and user data ({listed(copied)})" if copied else " and tags"
+        remarks.append(f"It gets {source.name}'s {networks}, security group{rest}.")
         if user_data is not None:
-            remarks.append("its cloud-init comes from --user-data")
+            remarks.append("Its cloud-init comes from the file in --user-data.")
         elif "cloud-init" not in keys:
             remarks.append(
-                "it has no cloud-init, so it serves only if the image starts the service"
+                "It has no cloud-init, so it serves only if the image starts the service."
             )
         return remarks
 

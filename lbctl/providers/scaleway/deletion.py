@@ -24,15 +24,18 @@ class Deletion:
     async def review(self, id: str) -> list[str]:
         server = await self._instances.server(id, wire.ServerReply[wire.FullServer])
         if server is None:
-            return ["already deleted"]
+            return [f"The instance {id} is already deleted."]
         await self._guard(server)
         scratch = any(volume.volume_type == "scratch" for volume in server.volumes.values())
-        lost = "the server, its user data and any address that is not reserved"
+        data = "scratch storage, user data" if scratch else "user data"
+        lost = f"the server, its {data} and any address that is not reserved"
         left = [f"volume {v.id}" for v in server.volumes.values() if v.volume_type != "scratch"]
         left += [f"flexible IP {ip.address}" for ip in server.public if not ip.dynamic]
         return [
-            f"shuts down {id} and destroys {'its scratch storage, ' * scratch}{lost}",
-            f"leaves behind, still billed: {', '.join(left) or 'nothing'}",
+            f"Deleting {server.name} ({id}) shuts it down and destroys {lost}.",
+            f"It leaves behind, still billed: {', '.join(left)}."
+            if left
+            else "It leaves behind nothing that is billed.",
         ]
 
     async def advance(self, id: str) -> None:

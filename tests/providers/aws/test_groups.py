@@ -30,7 +30,7 @@ OWNERS = {
 
 def test_a_group_without_a_balancer_is_filled_without_a_wait(lbctl, cloud, servers):
     pool = cloud.add_unattached_pool("spare")
-    assert "no balancer uses" in lbctl("attach", "unattached.spare", "web-1", "-y").expect(0).text
+    assert "No balancer uses" in lbctl("attach", "unattached.spare", "web-1", "-y").expect(0).text
     assert seats(cloud, pool) == [("web-1", 80, "active")]
     listing = lbctl("list", "--json").expect(0)
     assert list(pools(listing)) == ["unattached.spare/spare"]

@@ -70,7 +70,7 @@ def test_a_new_server_gets_what_its_peers_share_under_the_contexts_options(lab, 
     edit = driver.adding(lab.server("new"), weight=50)
     options = f"check inter 1s rise 1 send-proxy fall 3 port {port} maxconn 7 weight 50"
 
-    assert driver.review(edit) == f"server options: {options}"
+    assert driver.review(edit) == f"It gets the server options `{options}`."
     driver.write(edit)
 
     assert relay.writes[0] == f"add server web/new {lab.servers['new'].address} {options}"
