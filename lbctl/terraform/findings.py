@@ -16,6 +16,7 @@ from lbctl.terraform.resources import Server, cloud_of, kind_of, matters
 
 _HAND_OVER = "hand membership to lbctl (docs/terraform.md)"
 _CODES = {
+    Fate.BACKUP: "detach",
     Fate.DRAIN: "detach",
     Fate.DETACH: "detach",
     Fate.RESTART: "restart",
@@ -177,6 +178,8 @@ def _deed(loss: Loss) -> str:
     kind = kind_of(loss.cause)
     if loss.fate is Fate.RESTART and isinstance(kind, Server):
         return f"interrupt it to change its {listed(kind.restarts(loss.cause))}"
+    if loss.fate is Fate.BACKUP:
+        return "make it a backup, which gets traffic only while the others are down"
     return "take it out of rotation" if loss.fate is Fate.DRAIN else f"{_CODES[loss.fate]} it"
 
 

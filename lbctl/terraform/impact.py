@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lbctl.core.bindings import Binding
 from lbctl.core.fleet import Fleet
-from lbctl.core.model import Can, Endpoint, Member, Pool, Power
+from lbctl.core.model import Can, Endpoint, Member, Pool, Power, State
 from lbctl.core.text import canonical_ip
 from lbctl.terraform.plan import Resource
 from lbctl.terraform.resources import Group, Membership, Nic, Server, Target, id_of, items, kind_of
@@ -18,11 +18,12 @@ from lbctl.terraform.resources import Group, Membership, Nic, Server, Target, id
 class Fate(IntEnum):
     """What becomes of a member, the mildest first."""
 
-    DRAIN = 1
-    DETACH = 2
-    RESTART = 3
-    REPLACE = 4
-    DESTROY = 5
+    BACKUP = 1
+    DRAIN = 2
+    DETACH = 3
+    RESTART = 4
+    REPLACE = 5
+    DESTROY = 6
 
 
 class Loss(NamedTuple):
@@ -98,6 +99,8 @@ class Impact:
                     source.lose(member, Fate.DETACH, resource)
                 elif new.serves is False and Can.DRAIN in source.pool.can:
                     source.lose(member, Fate.DRAIN, resource)
+                elif new.is_backup and member.state is State.ACTIVE:
+                    source.lose(member, Fate.BACKUP, resource)
         destination = self.pools.get(id_of(resource.after, kind.pool))
         if destination and (resource.creates or resource.updates):
             self._admit(destination, new, resource)

@@ -23,6 +23,8 @@ class Remedies:
             self._floor = ("--min-healthy", f"{min_healthy.amount:.10g}{'%' * min_healthy.percent}")
 
     def for_loss(self, pool: Pool, loss: Loss) -> str:
+        if loss.fate is Fate.BACKUP:  # no command makes one
+            return "Set its mode to accept, or apply this once the others can carry its share."
         instance = loss.member.instance
         if instance is None or loss.fate < Fate.RESTART:
             verb = "drain" if loss.fate is Fate.DRAIN else "detach"

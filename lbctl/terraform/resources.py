@@ -16,6 +16,7 @@ class Target(NamedTuple):
     key: str  # its endpoint's; empty until apply
     port: int | None = None  # None is the pool's own
     serves: bool | None = True  # None where the resource has no say in that
+    is_backup: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ def _linode_node(values: Values) -> Target:
     with suppress(BadInput):  # its message quotes the value
         parsed = parse_address(str(values.get("address")))
     address, port = parsed or ("", None)
-    return Target(address, port, values.get("mode") not in ("drain", "reject"))
+    mode = values.get("mode")
+    return Target(address, port, mode not in ("drain", "reject"), is_backup=mode == "backup")
 
 
 def _ibm_member(values: Values) -> Target:

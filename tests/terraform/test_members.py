@@ -50,6 +50,21 @@ def test_an_update_that_drains_is_mended_by_a_drain(lbctl, kind, drained):
     assert stack.members() == active(2, 3) | {"web-1": "draining"}
 
 
+def test_nodes_that_become_backups_are_named_and_count_against_the_floor(lbctl):
+    stack = Linode(lbctl)
+    updates = [stack.membership(n, "update", {"mode": "backup"}) for n in (1, 2, 3)]
+    result = diff(lbctl, updates[0]).expect(1)
+    assert told(result) == [("detach", "web-1")]
+    assert "would make it a backup" in result.text
+    assert told(diff(lbctl, *updates).expect(1))[-1] == ("below-floor", stack.label)
+
+
+def test_a_node_that_is_a_backup_already_loses_nothing(lbctl):
+    stack = Linode(lbctl)
+    stack.member(1).state = "backup"
+    diff(lbctl, stack.membership(1, "update", {"mode": "backup"})).expect(0)
+
+
 def test_a_weight_of_zero_that_ibm_ignores_drains_nobody(lbctl):
     class RoundRobin(Ibm):
         pool_options = (("algorithm", "ROUNDROBIN"),)
@@ -165,6 +180,15 @@ def test_a_nic_takes_its_members_with_it(lbctl, kind, actions, configuration, de
 def test_a_nic_that_moves_to_another_subnet_loses_its_address(lbctl):
     result = diff(lbctl, AzureIp(lbctl).nic(2, "update", subnet_id="/subnets/other"))
     assert told(result) == [("detach", "web-2")]
+
+
+def test_a_nic_id_that_changes_only_in_letter_case_still_stops_the_vm(lbctl):
+    """azurerm compares these ids as text, and deallocates the VM for any difference."""
+    stack = AzureNic(lbctl)
+    vm, nic = stack.server_values(stack.web[2]), stack.cloud.nic(stack.web[2]).id
+    before, after = (vm | {"network_interface_ids": [id]} for id in (nic, nic.lower()))
+    result = diff(lbctl, change(stack.address(2), "update", before, after))
+    assert told(result.expect(1)) == [("restart", "web-2")]
 
 
 def test_a_nic_counts_as_checked_only_in_a_subscription_that_was_read(lbctl):
