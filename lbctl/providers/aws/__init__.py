@@ -52,6 +52,6 @@ class Settings(ProviderSettings, frozen=True):
             )
         from lbctl.providers.aws.adapter import AwsProvider
         from lbctl.providers.aws.api import Account
-        from lbctl.providers.aws.login import Login
+        from lbctl.providers.aws.credentials import Login
 
         return AwsProvider(Account(Login(self.region, self.profile, self.endpoint), wiring))

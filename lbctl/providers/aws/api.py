@@ -15,7 +15,7 @@ from botocore.serialize import create_serializer
 
 from lbctl.core.errors import Busy, LbctlError, ProviderError, Uncertain
 from lbctl.polling import patiently
-from lbctl.providers.aws.login import CREDENTIALS_FIX, Login
+from lbctl.providers.aws.credentials import CREDENTIALS_FIX, Login
 from lbctl.providers.aws.wire import Page
 from lbctl.providers.http import Api, NotFound
 from lbctl.providers.limits import Bucket

@@ -7,7 +7,7 @@ import pytest
 from starlette.responses import HTMLResponse, Response
 
 from lbctl.providers.aws import Settings
-from lbctl.providers.aws.login import Login
+from lbctl.providers.aws.credentials import Login
 from lbctl.sandbox.loopback import serve
 from tests.providers.aws.emulator import AwsEmulator
 from tests.providers.aws.helpers import pools
