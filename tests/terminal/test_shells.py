@@ -84,6 +84,13 @@ def test_awkward_names_stay_text(lbctl, shop, shell, home):
     assert not (home / "pwned").exists()
 
 
+def test_no_file_is_offered_where_no_name_matches(lbctl, shop, shell, home):
+    lbctl("list").expect(0)
+    (home / "fleet.toml").touch()
+
+    assert typed(shell, "attach shop fl\t") == ["attach", "shop", "fl"]
+
+
 def test_a_broken_config_prints_nothing(lbctl, shell):
     lbctl.config.write_text("[[[")
 
