@@ -102,7 +102,9 @@ def failures(app: App, plan: Plan, report: Report) -> list[LbctlError]:
         f"To go back: {command('undo', report.run)}",
     ]
     if report.ending is Ending.INTERRUPTED:
-        return [*errors, Interrupted("Stopped before the end.", "\n".join(ways_on))]
+        state = "was created, and is billed" if report.created else "may be half made, and billed"
+        clones = (f"{c.name} {state}." for c in plan.goal.changes if isinstance(c, Create))
+        return [*errors, Interrupted("Stopped before the end.", "\n".join([*clones, *ways_on]))]
     advice = ways_on if report.ending is Ending.STOPPED else []
     for create in plan.goal.changes:
         if isinstance(create, Create) and report.created and report.ending is not Ending.STOPPED:

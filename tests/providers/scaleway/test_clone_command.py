@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -146,3 +147,12 @@ def test_the_command_offered_for_a_taken_name_still_deletes(lbctl, cloud, old):
     text = lbctl(*RESIZE, "--delete-old", "--yes").expect(2).text
     assert "lbctl replace-instance old new --rebind --delete-old" in text
     assert old.id in cloud.servers
+
+
+@pytest.mark.parametrize(("seconds", "state"), [(8, "may be half made"), (200, "was created")])
+def test_an_interrupted_run_says_that_its_clone_is_billed(lbctl, cloud, old, seconds, state):
+    lbctl.after(seconds, lambda: os.kill(os.getpid(), signal.SIGTERM))
+
+    text = lbctl(*RESIZE, "--drain", "10m", "--yes").expect(130).text
+
+    assert named(cloud, "new") and f"new {state}, and" in text
