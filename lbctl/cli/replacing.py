@@ -42,15 +42,17 @@ class Replacement:
             )
         if not self.clone and (self.name or self.user_data):
             raise BadInput("--name and --user-data describe a clone.", "Add --clone.")
+        if self.delete_old and not (self.new or self.clone):
+            raise BadInput(
+                "--delete-old needs another instance to take the old one's place.",
+                "Give NEW or --clone, with --rebind.",
+            )
+        if self.delete_old and not self.rebind:
+            raise BadInput("--delete-old needs the memberships moved first.", "Add --rebind.")
         if not (self.clone or self.rebind):
             raise BadInput(
                 "Say what to do.",
                 "Add --rebind to move the memberships, or --clone to create a new instance.",
-            )
-        if self.delete_old and not (self.rebind and (self.new or self.clone)):
-            raise BadInput(
-                "--delete-old needs another instance to take the old one's place.",
-                "Give NEW or --clone, with --rebind.",
             )
 
     async def _goal(self, app: App, fleet: Fleet) -> Goal:

@@ -61,6 +61,7 @@ def test_a_balancer_with_several_pools_needs_one_named(lbctl, shop):
         (("health-check", "shop", "--protocol", "TCP", "--path", "/x"), "asks for no path"),
         (("replace-instance", "web-1", "web-4"), "--rebind"),
         (("replace-instance", "web-1", "--rebind", "--delete-old"), "NEW"),
+        (("replace-instance", "web-1", "--clone", "--delete-old"), "Add --rebind."),
         (("replace-instance", "web-1", "web-4", "--clone"), "--name"),
         (("replace-instance", "10.0.0.99", "--rebind"), "10.0.0.99 NAME --rebind"),
     ],

@@ -92,6 +92,12 @@ def test_two_names_without_rebind_ask_and_offer_only_what_the_provider_can(serve
     assert not shop.cloud.writes
 
 
+def test_a_clone_that_deletes_the_old_one_is_given_its_rebind(served_shop, terminal):
+    screen = terminal("replace-instance", "web-1", "--clone", "--delete-old", "--dry-run").ends(0)
+
+    assert "web-1 --clone --delete-old --dry-run --rebind\n" in screen.text
+
+
 def test_a_clone_can_be_chosen_with_its_type(served_shop, terminal):
     screen = terminal("replace-instance", "web-1", "--dry-run").answer("takes the place", "clone")
     screen.answer("Its type", "DEV1-M").answer("What should happen", "delete").ends(0)

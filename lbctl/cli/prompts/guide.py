@@ -19,6 +19,8 @@ def _lacks_members(given: Given) -> bool:
 
 def _lacks_replacement(given: Given) -> bool:
     old, clones = given["old"], given["clone"] or given["type"]
+    if given["delete_old"] and not given["rebind"]:
+        return True
     return not (old and (clones or (given["rebind"] and (given["new"] or not parse_address(old)))))
 
 
