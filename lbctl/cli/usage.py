@@ -90,7 +90,10 @@ class Group(click.Group):
         if word == "help":
             return " ".join(["Try:", ctx.command_path, *args[1:], "--help"])
         meant = [n for n in names if word in _SYNONYMS.get(n, ()) or (word and n.startswith(word))]
-        return f"Did you mean {' or '.join(meant)}?" if meant else suggestion(word, names)
+        if not meant and (nearest := suggestion(word, names)):
+            return nearest
+        meant = meant or [n for n in names if suggestion(word, n.split("-"))]
+        return f"Did you mean {' or '.join(meant)}?" if meant else None
 
     def _misplaced(
         self, ctx: click.Context, args: list[str], error: click.NoSuchOption

@@ -43,6 +43,8 @@ def test_help_fits_says_what_exit_0_means_and_has_examples_that_parse(lbctl, pat
     [
         ("atach", "attach"),
         ("replace", "replace-instance"),
+        ("replce", "replace-instance"),
+        ("check", "health-check"),
         ("rollback", "undo"),
         ("ls", "list"),
         ("context rm", "remove"),
