@@ -70,7 +70,8 @@ class Screen:
         self.see(rf"{question}.*\n.*Esc quits\)")
         start = self._read_to
         self.press("~~").see("Nothing matches")
-        rows = self.text[start : self._read_to].split("Search")[0].split("Nothing matches")[0]
+        # A redraw skips the letter of "Search" that the hint has in the same place.
+        rows = re.split("Sea.ch|Nothing matches", self.text[start : self._read_to])[0]
         self.press(BACKSPACE * 2)
         cells = (
             re.split(r"  +", re.sub(r"^ *>? *(\[ \] )?", "", r).strip()) for r in rows.split("\n")

@@ -4,6 +4,7 @@ import pytest
 
 from lbctl.sandbox.linode import LinodeEmulator
 from lbctl.sandbox.loopback import serve
+from lbctl.sandbox.scaleway import ScalewayEmulator
 from tests.support.shop import Shop
 from tests.terminal.screen import ENTER
 
@@ -40,3 +41,37 @@ def test_rejected_credentials_are_not_saved_unasked(linode, terminal, home):
     screen.answer("all the same").ends(4)
 
     assert not (home / "config.toml").exists()
+
+
+@pytest.fixture
+def two_contexts(served, real_lbctl):
+    """Their config, which has no default."""
+    Shop(served(LinodeEmulator, "london"))
+    Shop(served(ScalewayEmulator, "paris"))
+    config = real_lbctl.config
+    config.write_text(config.read_text().replace('default_context = "london"', ""))
+    return config
+
+
+def test_the_default_is_picked_and_a_context_is_removed_only_on_a_yes(two_contexts, terminal):
+    terminal("context", "use").answer("Make which context", "par").ends(0)
+    screen = terminal("context", "remove")
+    offered = screen.offered("Remove which context")
+    screen.press(ENTER).answer("Remove london").ends(4)
+
+    assert offered == [["london", "Linode"], ["paris", "Scaleway", "the default"]]
+    assert "london" in two_contexts.read_text()
+
+    terminal("context", "remove").answer("Remove which").answer("Remove london", "y").ends(0)
+    assert list(tomllib.loads(two_contexts.read_text())["contexts"]) == ["paris"]
+
+
+@pytest.mark.parametrize("words", ["diff", "apply", "export shop"])
+def test_a_pool_that_could_be_in_either_context_brings_the_question(
+    two_contexts, terminal, home, words
+):
+    (home / "lbctl.toml").write_text('version = 1\n[[pools]]\npool = "shop"\ntags = ["web"]')
+
+    screen = terminal(*words.split()).answer("Which context", "par").ends(0)
+
+    assert f"lbctl {words} -c paris\n" in screen.text

@@ -63,8 +63,8 @@ def add(app: App, given: Given) -> list[str]:
 def _among(app: App, message: str, contexts: Iterable[Context]) -> str:
     default = app.contexts.config.default_context
     options = [
-        Option(each.name, (each.name, each.provider, "the default" * (each.name == default)))
-        for each in contexts
+        Option(name, (name, settings.title, "the default" * (name == default)))
+        for name, _, settings in contexts
     ]
     if not options:
         raise BadInput("The config holds no context.", "To add one: lbctl context add")
