@@ -22,7 +22,9 @@ context_option = click.option(
     shell_complete=values.contexts,
     help="The context to work in.",
 )
-timeout_option = click.option("--timeout", type=DURATION, help="For each wait.  [default: 5m]")
+timeout_option = click.option(
+    "--timeout", type=DURATION, help="Give up on a wait after this long.  [default: 5m]"
+)
 tags_option = click.option(
     "--tag",
     "tags",
@@ -32,7 +34,10 @@ tags_option = click.option(
     help="Instances with this tag; repeatable.",
 )
 min_healthy_option = click.option(
-    "--min-healthy", type=MIN_HEALTHY, help="The floor.  [default: 50%, rounded down, at least 1]"
+    "--min-healthy",
+    type=MIN_HEALTHY,
+    help="The floor: healthy members that a pool must keep.  "
+    "[default: 50%, rounded down, at least 1]",
 )
 
 EVERYWHERE = (
@@ -41,11 +46,14 @@ EVERYWHERE = (
     click.option("-v", "--verbose", is_flag=True, help="Show each API call, on stderr."),
 )
 ON_CHANGES = (
-    click.option("-y", "--yes", is_flag=True, help="Do not ask."),
+    click.option("-y", "--yes", is_flag=True, help="Go ahead without asking."),
     click.option("--dry-run", is_flag=True, help="Show the plan and write nothing."),
     timeout_option,
     click.option(
-        "--drain", type=DURATION, envvar="LBCTL_DRAIN", help="The time that open connections get."
+        "--drain",
+        type=DURATION,
+        envvar="LBCTL_DRAIN",
+        help="How long open connections get to finish.",
     ),
     min_healthy_option,
     click.option("--probe", type=PROBE, help="Test a member first; takes {address} and {port}."),
@@ -55,7 +63,7 @@ ON_CHANGES = (
         type=GUARD,
         shell_complete=values.guards,
         multiple=True,
-        help="Waive one guard; repeatable.",
+        help="Waive the guard that a refusal names; repeatable.",
     ),
 )
 

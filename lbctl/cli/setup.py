@@ -29,7 +29,7 @@ def add_context(app: App, name: str, provider: str, keys: Mapping[str, Any]) -> 
     config.contexts[name] = table
     if len(config.contexts) == 1:
         config.default_context = name
-    _save(app, f"Added {name} to {contexts.path}. To test it: {command('doctor', '-c', name)}")
+    _save(app, f"Added {name} to {contexts.path}. Next: {command('doctor', '-c', name)}")
 
 
 def check_name(app: App, name: str) -> None:

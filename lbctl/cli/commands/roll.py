@@ -15,7 +15,12 @@ if TYPE_CHECKING:
 @click.argument("pool", shell_complete=values.pools)
 @click.argument("argv", metavar="-- CMD...", nargs=-1, required=True)
 @click.option(
-    "--batch", type=click.IntRange(min=1), default=1, metavar="N", help="How many at once."
+    "--batch",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    show_default=True,
+    help="Instances to take out at once.",
 )
 def command(app: App, pool: str, argv: tuple[str, ...], batch: int) -> None:
     """For each instance in a pool: take it out of all its pools, run CMD, and put it back.

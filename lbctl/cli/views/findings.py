@@ -1,5 +1,6 @@
 """Findings, for people."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -20,6 +21,9 @@ def finding_lines(findings: Iterable[Finding], width: int) -> Iterator[Line]:
         yield [(f"{severity}: {code}", style), f" in {listed(each, 2)}"]
         yield from paragraph(message, width, 2)
         if "lbctl " in fix:
-            yield ["  Fix: ", (fix, "bold")]  # on one line, to be copied
+            # Each way on a line of its own, to be copied.
+            for way in re.split(r";(?= or(?:, [\w ]+)?: )", f"Fix: {fix}"):
+                label, _, text = way.partition(": ")
+                yield [f"  {label}: ", (text, "bold")]
         else:
             yield from paragraph(f"Fix: {fix}", width, 2)

@@ -28,7 +28,7 @@ def plan_lines(plan: Plan, width: int) -> Iterator[Line]:
         *(_in_turns(plan, rows) if rolls else _by_pool(plan, rows)),
         paragraph(_concurrency(plan, rows), width, style="dim"),
         rows.shared_remarks(),
-        *(paragraph(note, width, style="yellow") for note in plan.goal.notes),
+        (line for note in plan.goal.notes for line in paragraph(note, width, style="yellow")),
     ]
     for number, block in enumerate(filter(None, map(list, blocks))):
         if number or not rows.steps:

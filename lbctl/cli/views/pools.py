@@ -46,7 +46,7 @@ def instance_lines(fleet: Fleet, instances: Sequence[Instance]) -> Iterator[Line
         yield f"No instances in {fleet.context}."
         return
     rows: list[Sequence[Span]] = [
-        [(t, "dim") for t in ("NAME", "STATE", "ADDRESS", "TAGS", "POOLS")]
+        [(t, "dim") for t in ("NAME", "STATE", "ADDRESS", "POOLS", "TAGS")]
     ]
     for instance in instances:
         seats = fleet.memberships(instance.id)
@@ -56,8 +56,8 @@ def instance_lines(fleet: Fleet, instances: Sequence[Instance]) -> Iterator[Line
                 (instance.name, "bold"),
                 (instance.power, "red" if instance.power is Power.STOPPED else ""),
                 used[0] if used else "-",
-                ",".join(sorted(instance.tags)) or "-",
                 " ".join(dict.fromkeys(str(pool.ref) for pool, _ in seats)) or "-",
+                ",".join(sorted(instance.tags)) or "-",
             ]
         )
     yield from columns(rows)

@@ -122,7 +122,7 @@ def _lapsed(fleet: Fleet, old: Subject) -> Iterator[Vacancy]:
     for pool in fleet.pools:
         seats = Seats(fleet, pool)
         for binding, stale in old.lapsed(fleet, pool):
-            remarks = [f"as remembered from {format_age(fleet.seen_at - binding.seen_at)}"]
+            remarks = [f"was a member {format_age(fleet.seen_at - binding.seen_at)}"]
             if not stale and (heir := pool.find(binding.endpoint, binding.port)):
                 remarks.append(f"{binding.endpoint.address} now belongs to {heir.name}, and stays")
             yield Vacancy(
