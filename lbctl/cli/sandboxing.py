@@ -22,6 +22,9 @@ from lbctl.sandbox.loopback import serve
 from lbctl.sandbox.scenes import MANIFEST, Scene, Stage
 from lbctl.store.config import Config, save_config
 
+# For sh and bash, so that nobody takes a real account for the sandbox.
+MARKED_PROMPT = {"PS1": "(sandbox) $ ", "PROMPT_COMMAND": 'PS1="(sandbox) ${PS1#(sandbox) }"'}
+
 
 @dataclass
 class Sandbox:
@@ -73,6 +76,7 @@ def run_sandbox(app: App, argv: Sequence[str]) -> None:
         elif app.is_interactive and not output.as_json:
             output.err.print_all(_welcome(sandbox))
             output.err.print("", "Try `lbctl list`, then `lbctl doctor`. Leave with `exit`.")
+            os.environ.update(MARKED_PROMPT)
             _run([os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh"])
             output.err.print("The sandbox is gone. lbctl uses your own contexts again.")
         else:

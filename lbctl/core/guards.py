@@ -26,7 +26,7 @@ def vet(step: Step, draft: Draft, policy: Policy) -> Iterator[str]:
     if isinstance(edit, Add):
         _room(edit, draft)
     if isinstance(edit, SetCheck) and (others := sharing(draft, edit.before.id)[1:]):
-        yield f"the check is shared with {listed(str(other.ref) for other in others)}"
+        yield f"The check is shared with {listed(str(other.ref) for other in others)}."
     if edit and (remark := _provider_review(edit, draft)):
         yield remark
 
@@ -57,12 +57,12 @@ def _entry(step: Step, join: Join, draft: Draft, policy: Policy) -> Iterator[str
                 f"{join.name} is stopped, and {pool.ref} has no check to keep requests from it.",
                 "Start it first, or pass --allow stopped-instance.",
             )
-        yield "it is stopped, and cannot become healthy until it starts"
+        yield "A stopped instance cannot become healthy until it starts."
     if step.action is not Action.ATTACH or policy.probe or not pool.takes_traffic:
         return
     if step.state is State.ACTIVE and join.gated and not pool.self_gating:
         when = "may get traffic before its first check" if pool.gates else "gets traffic unchecked"
-        yield f"it {when}; --probe URL would test it first"
+        yield f"A new member {when}; --probe URL tests it."
 
 
 def _room(add: Add, draft: Draft) -> None:

@@ -2,6 +2,9 @@ import json
 import signal
 from pathlib import Path
 
+import pexpect
+
+from tests.support.outside import program
 from tests.support.terminal import LBCTL
 
 
@@ -34,3 +37,12 @@ def test_the_demo_runs_its_whole_tour(real_lbctl):
 
     assert "simulated" in result.text
     assert result.json["commands"][-1]["command"].endswith("-c azure")
+
+
+def test_on_a_terminal_it_opens_a_shell_whose_prompt_says_so(monkeypatch):
+    monkeypatch.setenv("SHELL", program("bash"))
+    monkeypatch.setenv("TERM", "xterm")
+    with pexpect.spawn(LBCTL[0], [*LBCTL[1:], "sandbox"], timeout=60) as shell:
+        shell.expect_exact("(sandbox) ")
+        shell.sendline("exit")
+        shell.expect_exact("The sandbox is gone")
