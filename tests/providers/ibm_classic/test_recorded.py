@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from lbctl.core.errors import Busy, ProviderError
+from lbctl.core.errors import ProviderError, TurnedAway
 from lbctl.core.model import BalancerRef, Can, Endpoint, Health, Power, State
 from lbctl.core.provider import Add, Remove, SetCheck
 from tests.providers.ibm_classic.helpers import Adapter
@@ -127,9 +127,9 @@ def test_a_monitor_write_has_the_recorded_fields_and_its_reply_is_read(lbctl, cl
 @pytest.mark.parametrize(
     ("part", "status", "meaning", "words"),
     [
-        ("addLoadBalancerMembers", 500, Busy, "UPDATE_PENDING"),
-        ("updateLoadBalancerHealthMonitors", 500, Busy, "UPDATE_PENDING"),
-        ("RateLimitExceeded", 500, Busy, "Rate limit"),
+        ("addLoadBalancerMembers", 500, TurnedAway, "UPDATE_PENDING"),
+        ("updateLoadBalancerHealthMonitors", 500, TurnedAway, "UPDATE_PENDING"),
+        ("RateLimitExceeded", 500, TurnedAway, "Rate limit"),
         ("Access Denied", 401, ProviderError, "Access Denied"),
         ("not a valid method", None, ProviderError, "not a valid method"),
     ],

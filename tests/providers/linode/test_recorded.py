@@ -12,6 +12,7 @@ from lbctl.core.model import BalancerRef, Endpoint, Health, Power, State
 from lbctl.core.provider import Remove, Update
 from lbctl.core.text import format_address
 from lbctl.providers.linode import wire
+from lbctl.providers.linode.api import Denied
 from tests.providers.linode.helpers import Adapter, addition, order
 from tests.support.outside import recorded
 
@@ -202,7 +203,7 @@ def test_the_recorded_404_ends_a_removal_and_sends_an_update_to_look_again(fresh
     [
         ("Linode busy.", Busy),
         ("Too many requests", Busy),
-        ("Invalid Token", ProviderError),
+        ("Invalid Token", Denied),
         ("Cannot filter on foo", ProviderError),
     ],
 )
