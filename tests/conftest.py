@@ -1,18 +1,57 @@
 import os
+import shlex
+import socket
+from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.support.terminal import Terminal, VirtualTerminal
+from tests.providers.haproxy.lab import Lab
+from tests.support.screen import Screen
+from tests.support.shop import Shop
+from tests.support.terminal import LBCTL, Terminal, VirtualTerminal
 
 AMBIENT = ("LBCTL_", "XDG_", "SCW_", "SCALEWAY_", "SL_", "SOFTLAYER_", "IAAS_", "IC_", "IBMCLOUD_")
 AMBIENT += ("LINODE_", "AZURE_", "ARM_", "AWS_", "NO_COLOR", "FORCE_COLOR", "COLUMNS")
+LOOPBACK = ("127.0.0.1", "::1")
+
+
+@pytest.fixture(scope="session")
+def bytecode(tmp_path_factory):
+    return tmp_path_factory.mktemp("bytecode")
+
+
+@pytest.fixture(autouse=True)
+def quick_starts(bytecode, monkeypatch):
+    """Tests start hundreds of processes, which should not each compile lbctl."""
+    if os.environ.get("PYTHONDONTWRITEBYTECODE"):
+        monkeypatch.delenv("PYTHONDONTWRITEBYTECODE")
+        monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(bytecode))
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """A test fails before this process looks up or dials another host, such as a member."""
+    connect, look_up = socket.socket.connect, socket.getaddrinfo
+
+    def allowed(host):
+        return host if host in LOOPBACK else pytest.fail(f"{host!r} is not loopback")
+
+    def checked_connect(sock, address):
+        if sock.family != socket.AF_UNIX:
+            allowed(address[0])
+        connect(sock, address)
+
+    monkeypatch.setattr(socket.socket, "connect", checked_connect)
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda host, *a, **k: look_up(allowed(host), *a, **k)
+    )
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """An empty home and environment, so that no test can find real credentials."""
+    """An empty home and environment, so that no test can find real credentials or a proxy."""
     for name in list(os.environ):
-        if name.startswith(AMBIENT):
+        if name.startswith(AMBIENT) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("LBCTL_CONFIG", str(tmp_path / "config.toml"))
@@ -24,11 +63,69 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def lbctl(home, monkeypatch):
-    terminal = VirtualTerminal(home, monkeypatch)
-    yield terminal
-    terminal.loop.close()
+    with closing(VirtualTerminal(home, monkeypatch)) as terminal:
+        yield terminal
 
 
 @pytest.fixture
 def real_lbctl(home, monkeypatch):
-    return Terminal(home, monkeypatch)
+    with closing(Terminal(home, monkeypatch)) as terminal:
+        yield terminal
+
+
+@pytest.fixture
+def terminal():
+    """Run lbctl in a pseudo-terminal of 80 columns."""
+    with ExitStack() as screens:
+
+        def start(*arguments, **options):
+            screen = Screen.lbctl(*arguments, **options)
+            screens.callback(screen.close)
+            return screen
+
+        yield start
+
+
+@pytest.fixture
+def kind():
+    """Which of KINDS `shop` is, unless a test says. Scaleway cannot drain or hold a member."""
+    return "scaleway"
+
+
+@pytest.fixture
+def shop(lbctl, kind):
+    return Shop.of(kind, lbctl)
+
+
+@pytest.fixture
+def lab():
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def haproxy(lab, real_lbctl):
+    """A running lab with a and b in its backend `web`, as the context `lb`."""
+    lab.backend("web", ["a", "b"])
+    lab.start()
+    real_lbctl.add_context("lb", **lab.context())
+    return lab
+
+
+@pytest.fixture
+def install(home, monkeypatch):
+    """Put a script on the PATH, ahead of any real program of that name."""
+    folder = home / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+
+    def install(name, script):
+        (folder / name).write_text(script)
+        (folder / name).chmod(0o755)
+
+    return install
+
+
+@pytest.fixture
+def lbctl_on_path(install):
+    install("lbctl", f'#!/bin/sh\nexec {shlex.join(LBCTL)} "$@"\n')

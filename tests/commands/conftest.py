@@ -4,16 +4,6 @@ from tests.support.shop import Shop
 
 
 @pytest.fixture
-def shop(lbctl):
-    """On Scaleway, which cannot drain or hold a member."""
-    from lbctl.sandbox.scaleway import ScalewayEmulator
-
-    return Shop(lbctl.emulate(ScalewayEmulator))
-
-
-@pytest.fixture
 def weighted_shop(lbctl):
-    """On IBM classic under weighted round robin, which can."""
-    from lbctl.sandbox.ibm_classic import IbmClassicEmulator
-
-    return Shop(lbctl.emulate(IbmClassicEmulator))
+    """A pool that can drain and hold a member."""
+    return Shop.of("ibm-weighted", lbctl)

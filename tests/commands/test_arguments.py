@@ -3,7 +3,6 @@
 import pytest
 
 from lbctl.core.text import format_duration, parse_duration
-from tests.providers.aws.emulator import AwsEmulator
 from tests.support.shop import Shop, active
 
 
@@ -104,7 +103,7 @@ def test_a_hostile_name_stays_text(lbctl, shop, name):
     for result in results:
         assert shown in result.expect(0).stdout
         assert not {"\x1b", "\u202e"} & set(result.stdout + result.stderr)
-    members = lbctl("list", "--json").json["load_balancers"][0]["pools"][0]["members"]
+    members = lbctl("list", "--json").members
     assert name in [member["instance"] for member in members]
 
 
@@ -115,7 +114,7 @@ def test_a_probe_with_a_password_is_refused_without_showing_it(lbctl, shop):
 
 
 def test_a_member_whose_instance_was_terminated_is_named_by_its_id(lbctl):
-    shop = Shop(lbctl.emulate(AwsEmulator))
+    shop = Shop.of("aws", lbctl)
     shop.cloud.delete(shop.web[1])
 
     lbctl("detach", shop.label, shop.web[1].id, "-y").expect(0)

@@ -2,7 +2,9 @@ import tomllib
 
 import pytest
 
-HAPROXY = ("--provider", "haproxy", "--endpoint", "unix:///nowhere/admin.sock")
+
+def haproxy_options(lbctl):
+    return "--provider", "haproxy", "--endpoint", f"unix://{lbctl.home}/none.sock"
 
 
 def listed(lbctl):
@@ -15,7 +17,7 @@ def test_contexts_are_added_chosen_and_removed(lbctl, monkeypatch):
     scaleway = ("--provider", "Scaleway", "--token-env", "PROD_KEY", "--zone", "fr-par-1")
 
     lbctl("context", "add", "prod", *scaleway).expect(0)
-    lbctl("context", "add", "edge", *HAPROXY).expect(0)
+    lbctl("context", "add", "edge", *haproxy_options(lbctl)).expect(0)
     assert listed(lbctl) == {"prod": True, "edge": False}
     assert tomllib.loads(lbctl.config.read_text())["contexts"]["prod"] == {
         "provider": "scaleway",
@@ -58,7 +60,7 @@ def test_a_bad_context_is_not_saved(lbctl, options, advice):
 
 
 def test_an_existing_context_is_not_overwritten(lbctl):
-    lbctl("context", "add", "edge", *HAPROXY).expect(0)
+    lbctl("context", "add", "edge", *haproxy_options(lbctl)).expect(0)
     before = lbctl.config.read_text()
 
     lbctl("context", "add", "Edge", "--provider", "linode").expect(2)

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.meddling import before, writing
 from tests.support.shop import active
 
 
@@ -75,13 +76,11 @@ def test_one_pool_at_its_floor_stops_a_detach_from_all(lbctl, shop):
 
 
 def test_a_member_is_put_back_if_another_writer_broke_the_floor_meanwhile(lbctl, shop):
-    def rival(call, answer):
-        if call.is_write and len(shop.cloud.writes) == 1:
-            for number in (2, 3):
-                shop.cloud.remove_member(shop.pool, shop.member(number))
-        return answer()
+    def rival():
+        for number in (2, 3):
+            shop.cloud.remove_member(shop.pool, shop.member(number))
 
-    shop.cloud.interceptors.append(rival)
+    before(shop.cloud, writing, rival)
 
     lbctl("detach", shop.label, "web-1", "-y").expect(4)
 

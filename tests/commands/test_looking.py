@@ -1,8 +1,5 @@
 """list, instances and health, and the JSON that scripts rely on."""
 
-import os
-import signal
-
 from lbctl.sandbox.azure import AzureEmulator
 from lbctl.sandbox.linode import LinodeEmulator
 from tests.support.shop import Shop
@@ -101,7 +98,7 @@ def test_a_scale_sets_members_are_not_called_strays(lbctl):
 
 
 def test_each_way_to_mend_a_finding_has_a_line_to_copy(lbctl, shop):
-    lbctl.after(5, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    lbctl.signal_after(5)
     run = lbctl("detach", "shop", "web-1", "--yes", "--json").expect(130).json["run"]
 
     assert f"  Fix: lbctl resume {run}\n   or: lbctl undo {run}\n" in lbctl("list").stdout

@@ -1,11 +1,10 @@
-"""--probe, against a real server on loopback that stands at the new member's address."""
+"""--probe, against a real server on loopback that answers for the new member."""
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from lbctl.sandbox.loopback import serve
 from lbctl.sandbox.scaleway import ScalewayEmulator
 from tests.support.shop import Shop, active
 
@@ -14,9 +13,8 @@ from tests.support.shop import Shop, active
 def shop(real_lbctl):
     cloud = ScalewayEmulator()
     cloud.busy_time = 0
-    with serve(cloud.app) as url:
-        real_lbctl.connect(cloud, url)
-        yield Shop(cloud)
+    real_lbctl.serve(cloud)
+    return Shop(cloud)
 
 
 @pytest.fixture
@@ -62,8 +60,7 @@ def test_one_that_never_passes_is_not_attached_and_the_query_is_kept_secret(
 
     assert "HTTP 503" in result.text
     assert not shop.cloud.writes
-    stored = (path.read_text() for path in real_lbctl.state.rglob("*") if path.is_file())
-    assert "hunter2" not in result.text + "".join(stored)
+    assert "hunter2" not in result.text + real_lbctl.stored
 
 
 def test_a_tcp_probe_needs_only_a_connection(real_lbctl, shop, service):

@@ -1,7 +1,5 @@
 import pytest
 
-from lbctl.sandbox.linode import LinodeEmulator
-from tests.providers.aws.emulator import AwsEmulator
 from tests.support.shop import Shop, active
 
 REPLACE = ("replace-instance", "web-1", "web-4", "--rebind", "-y")
@@ -15,7 +13,7 @@ def admin(shop):
 
 @pytest.fixture
 def unchecked(lbctl):
-    shop = Shop(lbctl.emulate(LinodeEmulator))
+    shop = Shop.of("linode", lbctl)
     shop.cloud.change_check(shop.pool.checks[0], protocol="none")
     return shop
 
@@ -154,7 +152,7 @@ def test_another_address_of_a_serving_instance_is_not_told_that_it_has_left(lbct
 
 
 def test_a_stale_member_with_no_address_is_offered_by_its_id(lbctl):
-    shop = Shop(lbctl.emulate(AwsEmulator))
+    shop = Shop.of("aws", lbctl)
     shop.cloud.recreate(shop.web[1])
     lbctl.wait(200)
     command = f"replace-instance {shop.web[1].id} web-1 --rebind"

@@ -1,5 +1,4 @@
-import json
-import signal
+import os
 from pathlib import Path
 
 import pexpect
@@ -16,20 +15,14 @@ def test_the_sandbox_shows_each_failure_and_leaves_the_users_files_alone(real_lb
     assert not real_lbctl.config.exists() and not real_lbctl.state.exists()
 
 
-def test_without_a_terminal_it_serves_until_it_is_stopped(real_lbctl, monkeypatch):
-    sandbox = real_lbctl.start("sandbox", "--json")
-    try:
-        environment = json.loads(sandbox.stdout.readline())["environment"]
-        for name, value in environment.items():
-            monkeypatch.setenv(name, value)
-        drift = real_lbctl("diff", environment["LBCTL_SANDBOX_MANIFEST"], "--json").expect(1)
-    finally:
-        sandbox.send_signal(signal.SIGTERM)
-        ended = real_lbctl.finish(sandbox)
-
+def test_without_a_terminal_it_serves_until_it_is_stopped(real_lbctl):
+    sandbox = real_lbctl.enter_sandbox()
+    drift = real_lbctl("diff", os.environ["LBCTL_SANDBOX_MANIFEST"], "--json").expect(1)
     assert drift.actions.count("attach") == 6
-    ended.expect(0)
-    assert not Path(environment["LBCTL_CONFIG"]).exists()
+
+    sandbox.terminate()
+    real_lbctl.finish(sandbox).expect(0)
+    assert not Path(os.environ["LBCTL_CONFIG"]).exists()
 
 
 def test_the_demo_runs_its_whole_tour(real_lbctl):

@@ -4,22 +4,15 @@ import os
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import pytest
-
 from lbctl import providers
 from lbctl.core.model import Can
-from lbctl.sandbox.azure import AzureEmulator
-from lbctl.sandbox.ibm_classic import IbmClassicEmulator
-from lbctl.sandbox.linode import LinodeEmulator
-from lbctl.sandbox.scaleway import ScalewayEmulator
-from tests.providers.aws.emulator import AwsEmulator
 from tests.providers.aws.rig import MotoRig
 from tests.providers.haproxy.rig import HaproxyRig
+from tests.support.kinds import KINDS
+from tests.support.outside import LIVE, live_environment
 from tests.support.shop import Shop
 
-# Read before any test empties the environment.
-AMBIENT = dict(os.environ)
-LIVE = {key: AMBIENT.get(f"LBCTL_LIVE_{key.upper()}") for key in ("provider", "pool", "spare")}
+UNMET = {"ibm": {Can.DRAIN, Can.HOLD, Can.WEIGH}, "azure-nic": {Can.DRAIN}}
 
 
 class Rig:
@@ -34,10 +27,10 @@ class Rig:
 
 
 class Emulated(Rig):
-    def __init__(self, lbctl, emulator, **pool_options):
+    def __init__(self, lbctl, kind):
         self.lbctl = lbctl
-        self.cloud = lbctl.emulate(emulator)
-        self.shop = Shop(self.cloud, **pool_options)
+        self.shop = Shop.of(kind, lbctl)
+        self.cloud = self.shop.cloud
         self.pool, self.members = self.shop.label, self.shop.members
         self.cloud.set_broken(self.cloud.add_server(self.sick))
 
@@ -114,13 +107,14 @@ class Target:
         return set(declared) - self.unmet | self.stages
 
 
-def emulated(name, emulator, unmet=(), **pool_options):
+def emulated(kind):
     @contextmanager
     def start(request):
-        yield Emulated(request.getfixturevalue("lbctl"), emulator, **pool_options)
+        yield Emulated(request.getfixturevalue("lbctl"), kind)
 
     stages = {"sickness", "lost replies", "throttling", "pages"}
-    return Target(name, emulator.provider, start, stages, set(unmet))
+    emulator, _ = KINDS[kind]
+    return Target(kind, emulator.provider, start, stages, UNMET.get(kind, set()))
 
 
 def real(name, provider, rig, **facts):
@@ -134,11 +128,10 @@ def real(name, provider, rig, **facts):
 
 @contextmanager
 def start_live(request):
-    if not all(LIVE.values()):
-        pytest.skip("the live-account suite is opt-in: see docs/testing.md")
+    environment = live_environment()
     patch, state = request.getfixturevalue("monkeypatch"), os.environ["LBCTL_STATE_DIR"]
     patch.delenv("LBCTL_CONFIG")
-    for name, value in (AMBIENT | {"LBCTL_STATE_DIR": state}).items():
+    for name, value in (environment | {"LBCTL_STATE_DIR": state}).items():
         patch.setenv(name, value)
     rig = Live(request.getfixturevalue("real_lbctl"))
     try:
@@ -148,14 +141,7 @@ def start_live(request):
 
 
 TARGETS = [
-    emulated("scaleway", ScalewayEmulator),
-    emulated("ibm-weighted", IbmClassicEmulator),
-    emulated("ibm", IbmClassicEmulator, {Can.DRAIN, Can.HOLD, Can.WEIGH}, algorithm="ROUNDROBIN"),
-    emulated("linode", LinodeEmulator),
-    emulated("azure-nic", AzureEmulator, {Can.DRAIN}),
-    emulated("azure-ip", AzureEmulator, kind="ip"),
-    emulated("aws", AwsEmulator),
-    emulated("aws-ip", AwsEmulator, target_type="ip"),
+    *map(emulated, KINDS),
     real("moto", "aws", MotoRig),
     real(
         "haproxy",

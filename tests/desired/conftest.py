@@ -1,10 +1,7 @@
 import pytest
 import tomli_w
 
-from lbctl.sandbox.ibm_classic import IbmClassicEmulator
-from lbctl.sandbox.linode import LinodeEmulator
-from lbctl.sandbox.scaleway import ScalewayEmulator
-from tests.desired.kinds import KINDS
+from tests.support.kinds import KINDS
 from tests.support.shop import Shop
 
 
@@ -20,24 +17,23 @@ def manifest(home):
 
 @pytest.fixture
 def scaleway(lbctl):
-    return Shop(lbctl.emulate(ScalewayEmulator))
+    return Shop.of("scaleway", lbctl)
 
 
 @pytest.fixture
 def ibm(lbctl):
-    return Shop(lbctl.emulate(IbmClassicEmulator))
+    return Shop.of("ibm-weighted", lbctl)
 
 
 @pytest.fixture
 def linode(lbctl):
-    return Shop(lbctl.emulate(LinodeEmulator))
+    return Shop.of("linode", lbctl)
 
 
 @pytest.fixture(params=KINDS)
 def shop(request, lbctl):
     """Each kind of pool on each cloud, with `tag` as that cloud spells the servers' tag."""
-    emulator, options = KINDS[request.param]
-    shop = Shop(lbctl.emulate(emulator), **options)
+    shop = Shop.of(request.param, lbctl)
     listed = lbctl("instances", "--json").expect(0).json["instances"]
     tags = {each["name"]: set(each["tags"]) for each in listed}
     [shop.tag] = tags["web-1"] & tags["web-2"]

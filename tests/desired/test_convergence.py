@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.desired.kinds import converge, forget
+from tests.desired.helpers import converge, forget
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -6,8 +6,7 @@ from lbctl.sandbox.azure import AzureEmulator
 from lbctl.sandbox.ibm_classic import IbmClassicEmulator
 from lbctl.sandbox.linode import LinodeEmulator
 from lbctl.sandbox.scaleway import ScalewayEmulator
-from tests.desired.kinds import outage
-from tests.providers.haproxy.lab import Lab
+from tests.support.meddling import outage, to
 from tests.support.outside import ROOT
 from tests.support.shop import Shop
 
@@ -82,12 +81,8 @@ def test_each_finding_is_reported_and_only_a_warning_exits_1(lbctl, code):
     assert not shop.cloud.writes
 
 
-def test_haproxy_changes_are_runtime_only(real_lbctl):
-    with Lab() as lab:
-        lab.backend("web", ["a"])
-        lab.start()
-        real_lbctl.add_context("lb", **lab.context())
-        assert real_lbctl("doctor", "--json").expect(0).findings == ["runtime-only"]
+def test_haproxy_changes_are_runtime_only(real_lbctl, haproxy):
+    assert real_lbctl("doctor", "--json").expect(0).findings == ["runtime-only"]
 
 
 def test_a_run_that_stopped_part_way_is_a_warning(lbctl, scaleway):
@@ -115,5 +110,5 @@ def test_bad_credentials_do_not_hide_the_other_contexts(
 
 def test_an_unreadable_balancer_does_not_hide_the_others(lbctl, linode):
     broken = linode.cloud.add_pool(linode.cloud.add_balancer("blog")).balancer
-    outage(linode.cloud, f"/nodebalancers/{broken.id}/")
+    outage(linode.cloud, to(f"/nodebalancers/{broken.id}/"))
     assert lbctl("doctor", "--json").expect(3).findings == ["unreadable", "implicit-delete"]

@@ -1,19 +1,14 @@
 import configparser
-import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
 from lbctl.store.manifest import load_manifest
-from tests.desired.kinds import converge
-from tests.providers.haproxy.lab import Lab
+from tests.desired.helpers import converge
 from tests.support.outside import ROOT
 from tests.support.shop import active
 
@@ -39,31 +34,23 @@ def test_the_unit_runs_a_watch_that_mends_drift_and_stops_cleanly(lbctl, fleet):
     unit = configparser.ConfigParser(strict=False)
     unit.read(EXAMPLES / "lbctl-watch.service")
     _, *arguments = shlex.split(unit["Service"]["ExecStart"].replace("/etc/lbctl/", ""))
-    lbctl.after(600, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    lbctl.signal_after(600)
     lbctl(*arguments).expect(0)
     assert fleet.members(fleet.secure) == active(1, 2, "canary")
 
 
-def test_the_ci_check_tells_a_match_from_drift_and_from_failure(real_lbctl, manifest):
+def test_the_ci_check_tells_a_match_from_drift_and_from_failure(haproxy, lbctl_on_path, manifest):
     workflow = yaml.safe_load((EXAMPLES / "drift-check.yml").read_text())
     script = workflow["jobs"]["drift"]["steps"][-1]["run"]
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
     def check(*members):
         manifest({"pool": "lb/web", "members": members})
-        environment = os.environ | {"PATH": path}
-        done = subprocess.run(
-            ["sh", "-ec", script], env=environment, capture_output=True, text=True
-        )
+        done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
         return done.returncode, re.findall(r"::error::The pools (\w+ \w+)", done.stdout)
 
-    with Lab() as lab:
-        lab.backend("web", ["a", "b"])
-        lab.start()
-        real_lbctl.add_context("lb", **lab.context())
-        assert check("a", "b") == (0, [])
-        assert check("a") == (1, ["have drifted"])
-        assert check("a", "nobody") == (2, ["could not"])
+    assert check("a", "b") == (0, [])
+    assert check("a") == (1, ["have drifted"])
+    assert check("a", "nobody") == (2, ["could not"])
 
 
 def test_the_reference_manifest_in_the_manual_is_valid(home):

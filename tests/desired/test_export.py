@@ -4,8 +4,7 @@ import pytest
 
 from lbctl.sandbox.azure import AzureEmulator
 from lbctl.sandbox.ibm_classic import IbmClassicEmulator
-from tests.desired.kinds import converge, forget, settled
-from tests.providers.haproxy.lab import Lab
+from tests.desired.helpers import converge, forget, settled
 from tests.support.shop import Shop, active
 
 
@@ -117,18 +116,17 @@ def test_empty_pools_and_accounts_round_trip(lbctl, scaleway):
     assert round_trip(lbctl) == []
 
 
-def test_haproxy_round_trips_and_gets_a_removed_server_back(real_lbctl):
-    with Lab() as lab:
-        lab.backend("web", ["a", "b check weight 7", "c check backup", "d check disabled"])
-        lab.backend("api", ["a", "e weight 1"])
-        lab.start()
-        real_lbctl.add_context("lb", **lab.context())
-        pools = {pool["pool"]: pool for pool in round_trip(real_lbctl)}
-        assert pools["lb/web"]["members"][1] == {"instance": lab.servers["b"].argument, "weight": 7}
-        before = lab.states("web")
+def test_haproxy_round_trips_and_gets_a_removed_server_back(real_lbctl, lab):
+    lab.backend("web", ["a", "b check weight 7", "c check backup", "d check disabled"])
+    lab.backend("api", ["a", "e weight 1"])
+    lab.start()
+    real_lbctl.add_context("lb", **lab.context())
+    pools = {pool["pool"]: pool for pool in round_trip(real_lbctl)}
+    assert pools["lb/web"]["members"][1] == {"instance": lab.servers["b"].argument, "weight": 7}
+    before = lab.states("web")
 
-        real_lbctl("detach", "lb/web", "b", "--yes").expect(0)
-        forget(real_lbctl)
-        converge(real_lbctl)
-        assert lab.states("web") == before
-        assert lab.stats()["web/b"]["weight"] == "7"
+    real_lbctl("detach", "lb/web", "b", "--yes").expect(0)
+    forget(real_lbctl)
+    converge(real_lbctl)
+    assert lab.states("web") == before
+    assert lab.stats()["web/b"]["weight"] == "7"

@@ -3,7 +3,7 @@
 import pytest
 
 from lbctl.sandbox.azure import AzureEmulator
-from tests.desired.kinds import settled
+from tests.desired.helpers import settled
 
 HEAD = '[[pools]]\npool = "shop"\n'
 CLEAN = """\

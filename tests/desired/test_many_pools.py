@@ -1,9 +1,7 @@
-import os
-import signal
-
 from lbctl.sandbox.azure import AzureEmulator
 from lbctl.sandbox.ibm_classic import IbmClassicEmulator
-from tests.desired.kinds import converge, outage, settled, web
+from tests.desired.helpers import converge, settled, web
+from tests.support.meddling import outage, to
 from tests.support.shop import Shop, active
 
 
@@ -74,7 +72,7 @@ def test_each_name_pattern_must_match(lbctl, scaleway, manifest):
 def test_a_failed_lookup_removes_nothing_and_stops_no_other_context(
     lbctl, scaleway, linode, manifest
 ):
-    outage(scaleway.cloud, "/servers")
+    outage(scaleway.cloud, to("/servers"))
     manifest(*({"context": c, "pool": "shop", "names": web(1, 2)} for c in lbctl.contexts))
     lbctl("diff").expect(3)
     assert "Cannot read the context scaleway" in lbctl("apply", "--yes").expect(3).text
@@ -84,7 +82,7 @@ def test_a_failed_lookup_removes_nothing_and_stops_no_other_context(
 
 def test_an_unreadable_balancer_stops_no_other(lbctl, linode, manifest):
     other = beside(linode, "blog")
-    outage(linode.cloud, f"/nodebalancers/{linode.balancer.id}/")
+    outage(linode.cloud, to(f"/nodebalancers/{linode.balancer.id}/"))
     manifest({"pool": "shop", "members": web(1, 2)}, {"pool": "blog", "tags": ["web"]})
     assert "Cannot read shop" in lbctl("apply", "--yes").expect(3).text
     assert linode.members() == linode.members(other) == active(1, 2, 3)
@@ -123,7 +121,7 @@ def test_an_outbound_pool_is_left_after_the_pool_that_takes_requests(lbctl, mani
 
 
 def interrupted(lbctl, seconds):
-    lbctl.after(seconds, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    lbctl.signal_after(seconds)
     lbctl("apply", "--yes").expect(130)
 
 

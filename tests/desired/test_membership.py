@@ -1,6 +1,6 @@
 import pytest
 
-from tests.desired.kinds import converge, forget, settled, web
+from tests.desired.helpers import converge, forget, settled, web
 from tests.support.shop import active
 
 

@@ -1,4 +1,4 @@
-from tests.desired.kinds import web
+from tests.desired.helpers import web
 from tests.support.outside import ROOT
 
 

@@ -1,25 +1,18 @@
 import json
-import os
-import signal
 from itertools import pairwise
 
-import pexpect
 import pytest
 
 from lbctl.store.journal import Journal
-from tests.desired.kinds import outage, web
-from tests.providers.haproxy.lab import Lab
+from tests.desired.helpers import web
+from tests.support.meddling import outage, to
+from tests.support.screen import ENTER
 from tests.support.shop import active
-from tests.support.terminal import LBCTL
-
-
-def stop():
-    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def watch(lbctl, seconds, *options, code=0):
     """The log of a watch that looks every 10 seconds, and gets SIGTERM after `seconds`."""
-    lbctl.after(seconds, stop)
+    lbctl.signal_after(seconds)
     result = lbctl("apply", "--watch", "--interval", "10s", "--yes", "--json", *options)
     return [json.loads(line) for line in result.expect(code).stdout.splitlines()]
 
@@ -60,7 +53,7 @@ def test_it_follows_the_fleet_with_one_line_a_change(lbctl, tagged):
 
 def test_the_plain_log_has_the_time_the_pool_and_the_change(lbctl, tagged):
     tagged.web[4].tags.append("web")
-    lbctl.after(100, stop)
+    lbctl.signal_after(100)
     result = lbctl("apply", "--watch", "--yes").expect(0)
     time, rest = result.text.split(" ", 1)
     assert time.endswith("+00:00")
@@ -68,7 +61,7 @@ def test_the_plain_log_has_the_time_the_pool_and_the_change(lbctl, tagged):
 
 
 def test_it_outlives_an_outage_and_tells_it_once(lbctl, tagged):
-    lbctl.after(100, outage(tagged.cloud, "/lb/"))
+    lbctl.after(100, outage(tagged.cloud, to("/lb/")))
     tagged.web[4].tags.append("web")
     log = watch(lbctl, 200)
     assert [line["event"] for line in log] == ["failure", "change"]
@@ -76,8 +69,8 @@ def test_it_outlives_an_outage_and_tells_it_once(lbctl, tagged):
 
 
 def test_an_outage_is_told_once_whichever_call_meets_it(lbctl, tagged):
-    lbctl.after(100, outage(tagged.cloud, "/lb/"))
-    lbctl.after(60, lambda: outage(tagged.cloud, "/ipam/"))
+    lbctl.after(100, outage(tagged.cloud, to("/lb/")))
+    lbctl.after(60, lambda: outage(tagged.cloud, to("/ipam/")))
     assert len(failures(watch(lbctl, 400))) == 1
 
 
@@ -117,7 +110,7 @@ def test_a_lasting_refusal_is_told_once_and_leaves_no_run(lbctl, scaleway, manif
 
 
 def test_it_leaves_alone_a_pool_that_another_run_is_changing(lbctl, tagged):
-    lbctl.after(10, stop)
+    lbctl.signal_after(10)
     lbctl("detach", "shop", "web-3", "--yes").expect(130)
     [run] = runs(lbctl)
     with Journal(run["id"]):  # as the process that runs it does
@@ -189,36 +182,22 @@ def test_options_that_make_no_sense_are_refused_before_any_call(lbctl, tagged, w
     assert not tagged.cloud.calls
 
 
-def test_one_confirmation_covers_later_rounds(real_lbctl, manifest):
-    with Lab() as lab:
-        lab.backend("web", ["a", "b"])
-        lab.start()
-        real_lbctl.add_context("lb", **lab.context())
-        manifest({"pool": "web", "members": ["a", {"instance": "b", "weight": 1}]})
-        arguments = [*LBCTL[1:], "apply", "--watch", "--interval", "200ms"]
-        with pexpect.spawn(LBCTL[0], arguments, timeout=60, encoding="utf-8") as terminal:
-            terminal.expect("without asking")
-            terminal.expect("Go ahead")
-            lab.send("set weight web/b 3")
-            terminal.send("y\r")
-            terminal.expect("set-weight b")
-        assert lab.stats()["web/b"]["weight"] == "1"
+def test_one_confirmation_covers_later_rounds(haproxy, manifest, terminal):
+    manifest({"pool": "web", "members": ["a", {"instance": "b", "weight": 1}]})
+    screen = terminal("apply", "--watch", "--interval", "200ms")
+    screen.see(r"(?s)without asking.*Go ahead")
+    haproxy.send("set weight web/b 3")
+    screen.press("y", ENTER).see("set-weight b")
+    assert haproxy.stats()["web/b"]["weight"] == "1"
 
 
-def test_a_real_watch_mends_haproxy_and_ends_on_sigterm(real_lbctl, manifest):
-    with Lab() as lab:
-        lab.backend("web", ["a", "b"])
-        lab.start()
-        real_lbctl.add_context("lb", **lab.context())
-        manifest({"pool": "web", "members": ["a", {"instance": "b", "weight": 5}]})
-        process = real_lbctl.start("apply", "--watch", "--interval", "200ms", "--yes", "--json")
-        try:
-            for _ in range(2):
-                lab.send("set weight web/b 1")
-                assert json.loads(process.stdout.readline())["detail"] == "1 -> 5"
-        finally:
-            process.terminate()
-            result = real_lbctl.finish(process)
-        # The signal may come before the second run has closed its journal.
-        assert result.code in (0, 130)
-        assert lab.stats()["web/b"]["weight"] == "5"
+def test_a_real_watch_mends_haproxy_and_ends_on_sigterm(real_lbctl, haproxy, manifest):
+    manifest({"pool": "web", "members": ["a", {"instance": "b", "weight": 5}]})
+    process = real_lbctl.start("apply", "--watch", "--interval", "200ms", "--yes", "--json")
+    assert json.loads(process.stdout.readline())["detail"] == "1 -> 5"
+    haproxy.send("set weight web/b 1")
+    assert json.loads(process.stdout.readline())["detail"] == "1 -> 5"
+    process.terminate()
+    # The signal may come before the second run has closed its journal.
+    assert real_lbctl.finish(process).code in (0, 130)
+    assert haproxy.stats()["web/b"]["weight"] == "5"

@@ -1,13 +1,8 @@
 """The manual says what the product does."""
 
-import json
-import os
 import re
-import signal
 import subprocess
-import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 
@@ -54,20 +49,12 @@ def test_the_sample_config_is_valid(lbctl):
     assert [context["name"] for context in contexts] == list(tomllib.loads(sample)["contexts"])
 
 
-def test_the_tutorials_commands_do_what_it_says(real_lbctl):
+def test_the_tutorials_commands_do_what_it_says(real_lbctl, lbctl_on_path):
     steps = "".join(blocks("docs/tutorial.md", "console")).split("$ ")[1:]
     assert len(steps) > 10
-    sandbox = real_lbctl.start("sandbox", "--json")
-    try:
-        path = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
-        environment = os.environ | path | json.loads(sandbox.stdout.readline())["environment"]
-        for command, *shown in map(str.splitlines, steps):
-            ran = subprocess.run(
-                command, shell=True, env=environment, capture_output=True, text=True
-            )
-            printed = ran.stdout + ran.stderr
-            assert ran.returncode == int(command.partition("# exits")[2] or 0), printed
-            assert [line for line in shown if line not in printed] == [], printed
-    finally:
-        sandbox.send_signal(signal.SIGTERM)
-        real_lbctl.finish(sandbox)
+    real_lbctl.enter_sandbox()
+    for command, *shown in map(str.splitlines, steps):
+        ran = subprocess.run(command, shell=True, capture_output=True, text=True, timeout=180)
+        printed = ran.stdout + ran.stderr
+        assert ran.returncode == int(command.partition("# exits")[2] or 0), printed
+        assert [line for line in shown if line not in printed] == [], printed

@@ -2,19 +2,7 @@
 
 import pytest
 
-from tests.recovery.helpers import CLOUDS, Crasher, Job
-from tests.support.shop import Shop
-
-
-@pytest.fixture
-def kind():
-    return "scaleway"
-
-
-@pytest.fixture
-def shop(lbctl, kind):
-    emulator, options = CLOUDS[kind]
-    return Shop(lbctl.emulate(emulator), **options)
+from tests.recovery.helpers import Crasher, Job
 
 
 @pytest.fixture

@@ -7,22 +7,8 @@ import threading
 
 import pytest
 
-from lbctl.sandbox.azure import AzureEmulator
-from lbctl.sandbox.ibm_classic import IbmClassicEmulator
-from lbctl.sandbox.linode import LinodeEmulator
-from lbctl.sandbox.scaleway import ScalewayEmulator
-from tests.providers.aws.emulator import AwsEmulator
+from tests.support.kinds import KINDS
 
-CLOUDS = {
-    "scaleway": (ScalewayEmulator, {}),
-    "ibm-weighted": (IbmClassicEmulator, {}),
-    "ibm": (IbmClassicEmulator, {"algorithm": "ROUNDROBIN"}),
-    "linode": (LinodeEmulator, {}),
-    "azure-nic": (AzureEmulator, {}),
-    "azure-ip": (AzureEmulator, {"kind": "ip"}),
-    "aws": (AwsEmulator, {}),
-    "aws-ip": (AwsEmulator, {"target_type": "ip"}),
-}
 DRAIN = 30
 REPLACE = ("replace-instance", "web-1", "web-4", "--rebind", "--yes")
 CALL_BACK = """\
@@ -37,20 +23,15 @@ def on(*kinds):
     return pytest.mark.parametrize("kind", kinds)
 
 
-on_every_cloud = on(*CLOUDS)
+on_every_cloud = on(*KINDS)
 on_both_ways_out = on("scaleway", "linode")  # one removes a member, the other keeps it drained
-
-
-def named(cloud, name):
-    [server] = (server for server in cloud.servers.values() if server.name == name)
-    return server
 
 
 def second_pool(shop, kind, *numbers):
     servers = [shop.web[number] for number in numbers]
     if kind.startswith("azure"):  # a machine may stand behind only one balancer of a kind
-        return shop.cloud.add_pool(shop.balancer, servers, 81, **CLOUDS[kind][1])
-    return shop.cloud.add_pool(shop.cloud.add_balancer("admin"), servers, **CLOUDS[kind][1])
+        return shop.cloud.add_pool(shop.balancer, servers, 81, **KINDS[kind][1])
+    return shop.cloud.add_pool(shop.cloud.add_balancer("admin"), servers, **KINDS[kind][1])
 
 
 def statuses(lbctl):

@@ -1,10 +1,8 @@
 """Real lbctl processes, and the points at which a test disturbs them."""
 
-import contextlib
 import queue
 from concurrent.futures import ThreadPoolExecutor
 
-from lbctl.sandbox.loopback import serve
 from lbctl.sandbox.scaleway import ScalewayEmulator
 from tests.support.shop import Shop
 
@@ -34,18 +32,16 @@ class Victim:
         self.process.wait()
 
 
-@contextlib.contextmanager
 def loopback_shop(lbctl, context="scaleway"):
     """A shop whose new members pass their checks within a second."""
     cloud = ScalewayEmulator()
     for _ in range(100 * len(lbctl.contexts)):
         cloud.serial()  # balancers with the same id would share a lock
     shop = Shop(cloud)
-    shop.cloud.busy_time = 0
-    shop.cloud.change_check(shop.pool.checks[0], interval=0.25, timeout=0.1, retries=1)
-    with serve(shop.cloud.app) as url:
-        lbctl.connect(shop.cloud, url, context)
-        yield shop
+    cloud.busy_time = 0
+    cloud.change_check(shop.pool.checks[0], interval=0.25, timeout=0.1, retries=1)
+    lbctl.serve(cloud, context)
+    return shop
 
 
 def read_until(process, words):

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from examples.haproxy.testbed import Server, request
-from tests.providers.haproxy.lab import Lab, Relay
+from tests.providers.haproxy.lab import Relay
 from tests.recovery.processes import PATIENCE, Victim, side_by_side
 
 # add, enable health, hold back, admit, drain, maintenance, delete
@@ -20,12 +20,6 @@ POINTS = [  # a moment, and how many writes HAProxy has received by then
     ("waiting", 3),  # for health
     ("waiting", 5),  # for the drain
 ]
-
-
-@pytest.fixture
-def lab():
-    with Lab() as lab:
-        yield lab
 
 
 def test_killing_and_restarting_three_servers_in_turn_fails_no_request(lab, real_lbctl):
@@ -67,7 +61,7 @@ class Case:
     def __init__(self, lab, lbctl, name, point):
         self.name, self._lab, self._lbctl, self._point = name, lab, lbctl, point
         self._old, self._new = f"old-{name}", f"new-{name}"
-        self._victim, self._relay = Victim(lbctl), Relay(Corner(lab, name))
+        self._victim, self._relay = Victim(lbctl), Relay(lab, name)
         self._relay.before, self._relay.edit_reply = self._before, self._after
         self._killed, self._polls = False, 0
 
@@ -128,14 +122,6 @@ class Case:
         self._killed = True
         self._victim.kill()
         return True
-
-
-class Corner:
-    """The lab as one relay sees it, so that several relays do not share a socket."""
-
-    def __init__(self, lab, name):
-        self.socket = lab.socket
-        self.serve = lambda _, handle: lab.serve(f"{name}.sock", handle)
 
 
 @pytest.mark.parametrize("command", ["resume", "undo"])

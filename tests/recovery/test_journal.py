@@ -6,6 +6,7 @@ import shutil
 import signal
 import stat
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
@@ -21,14 +22,12 @@ def room_for(size):
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
-        yield
+        # Or a module that is first imported here would be cached cut short, for good.
+        with patch("sys.dont_write_bytecode", True):
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
-
-
-def stored(lbctl):
-    return "".join(path.read_text() for path in lbctl.state.rglob("*") if path.is_file())
 
 
 def test_every_truncation_reads_as_its_whole_lines(lbctl, shop):
@@ -138,19 +137,19 @@ def test_state_is_private_and_holds_no_secret(lbctl, cloud, home):
 
     modes = {stat.S_IMODE(path.stat().st_mode) for path in [lbctl.state, *lbctl.state.rglob("*")]}
     assert modes == {0o600, 0o700}
-    assert "web-1" in stored(lbctl)
+    assert "web-1" in lbctl.stored
     for secret in (cloud.token, "hunter2", "I2Nsb3VkLWNvbmZpZw"):
-        assert secret not in stored(lbctl)
+        assert secret not in lbctl.stored
 
 
 def test_a_probes_query_is_not_stored_so_resume_asks_for_it(lbctl, shop, crasher):
     # A detach tries no probe, so this one is never sent.
     probe = ("--probe", "http://127.0.0.1:1/ready?signature=hunter2")
     assert crasher.run("detach", shop.label, "web-1", *probe, "--yes", write=1)
-    assert "hunter2" not in stored(lbctl)
+    assert "hunter2" not in lbctl.stored
     assert "--probe URL" in lbctl("resume", "--yes").expect(2).text
     lbctl("resume", *probe, "--yes").expect(0)
-    assert "hunter2" not in stored(lbctl)
+    assert "hunter2" not in lbctl.stored
 
 
 def test_the_oldest_finished_runs_are_dropped_but_no_unfinished_one(lbctl, shop, crasher):

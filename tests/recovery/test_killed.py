@@ -1,7 +1,7 @@
 """`kill -9` of a real lbctl process, sent by the emulator, around each write and in each wait."""
 
 import signal
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import product
 
@@ -71,11 +71,10 @@ def die_and_recover(lbctl, context, shop, point, command):
 
 
 def test_a_killed_replacement_is_finished_or_reversed(real_lbctl):
-    with ExitStack() as stack:
-        cases = {}
-        for command, point in product(["resume", "undo"], POINTS):
-            context = f"{command}-{point}"
-            shop = stack.enter_context(loopback_shop(real_lbctl, context))
-            cases[context] = partial(die_and_recover, real_lbctl, context, shop, point, command)
-        side_by_side(cases)
+    cases = {}
+    for command, point in product(["resume", "undo"], POINTS):
+        context = f"{command}-{point}"
+        shop = loopback_shop(real_lbctl, context)
+        cases[context] = partial(die_and_recover, real_lbctl, context, shop, point, command)
+    side_by_side(cases)
     assert not list((real_lbctl.state / "unfinished").iterdir())

@@ -1,7 +1,5 @@
 """examples/reboot, with a stand-in for `ssh` that connects to nothing."""
 
-import os
-
 import pytest
 
 from tests.support.outside import ROOT
@@ -22,12 +20,9 @@ exit "${1-255}"
 
 
 @pytest.fixture
-def reboot(lbctl, shop, home, monkeypatch):
-    (home / "bin").mkdir()
-    for name, text in {"ssh": SSH, "sleep": "#!/bin/sh\n"}.items():
-        (home / "bin" / name).write_text(text)
-        (home / "bin" / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}")
+def reboot(lbctl, shop, home, install):
+    install("ssh", SSH)
+    install("sleep", "#!/bin/sh\n")
 
     def reboot(*answers):
         (home / "answers").write_text("\n".join(answers) + "\n")

@@ -5,30 +5,27 @@ import itertools
 import pytest
 
 from tests.recovery.helpers import (
-    CLOUDS,
     DRAIN,
     REPLACE,
     Crasher,
     Stopwatch,
     journals,
-    named,
     on,
     on_every_cloud,
     second_pool,
     statuses,
 )
-from tests.support.shop import Shop, active
+from tests.support.shop import Shop, active, named
 
 CLONE = ("replace-instance", "web-1", "--clone", "--name", "new", "--rebind", "--delete-old", "-y")
 
 
 def crashes(lbctl, kind, command, delays=(0, 4)):
     """A new shop for each point at which the command can die, just after it has."""
-    emulator, options = CLOUDS[kind]
     for write in itertools.count(1):
         for delay in delays:
             lbctl.contexts.clear()
-            shop = Shop(lbctl.emulate(emulator, f"died-{write}-{delay}"), **options)
+            shop = Shop.of(kind, lbctl, f"died-{write}-{delay}")
             old = Stopwatch(shop, "web-1")
             if Crasher(lbctl, shop.cloud).run(*command, "--drain", DRAIN, write=write, delay=delay):
                 yield shop, old

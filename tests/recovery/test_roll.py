@@ -5,14 +5,13 @@ import pytest
 from tests.recovery.helpers import (
     DRAIN,
     Stopwatch,
-    named,
     on,
     on_both_ways_out,
     on_every_cloud,
     second_pool,
     statuses,
 )
-from tests.support.shop import active
+from tests.support.shop import active, named
 
 ALL = ["web-1", "web-2", "web-3"]
 

@@ -16,8 +16,7 @@ WAITS_FOR_A_LINE = (sys.executable, "-ISc", "print('working', flush=True); input
 
 @pytest.fixture
 def shop(real_lbctl):
-    with loopback_shop(real_lbctl) as shop:
-        yield shop
+    return loopback_shop(real_lbctl)
 
 
 class HeldWrite:

@@ -1,7 +1,7 @@
 """`undo` reverses what a run really changed, and nothing else."""
 
-from tests.recovery.helpers import REPLACE, journals, named, on, on_every_cloud, statuses
-from tests.support.shop import active
+from tests.recovery.helpers import REPLACE, journals, on, on_every_cloud, statuses
+from tests.support.shop import Shop, active, named
 
 
 @on_every_cloud
@@ -117,8 +117,8 @@ def test_undoing_a_repeated_command_undoes_its_interrupted_first_try_too(lbctl, 
     assert shop.members() == active(1, 2, 3)
 
 
-def test_a_context_narrows_which_run_is_the_latest(lbctl, shop, cloud):
-    other = type(shop)(lbctl.emulate(type(cloud), "staging"))
+def test_a_context_narrows_which_run_is_the_latest(lbctl, shop):
+    other = Shop.of("scaleway", lbctl, "staging")
     lbctl(*REPLACE).expect(0)
     lbctl(*REPLACE, "-c", "staging").expect(0)
     lbctl("undo", "-c", "scaleway", "--yes").expect(0)
@@ -133,7 +133,6 @@ def test_a_run_on_a_balancer_that_is_gone_can_be_closed(lbctl, shop, cloud, cras
     assert statuses(lbctl) == ["done", "undone"]
 
 
-@on("scaleway")
 def test_a_run_whose_undo_was_undone_can_be_undone_again(lbctl, shop):
     attach = lbctl("attach", shop.label, "web-4", "-y", "--json").expect(0).json["run"]
     undo = lbctl("undo", "-y", "--json").expect(0).json["run"]

@@ -1,4 +1,4 @@
-"""Outside truth and system programs, which a test skips without."""
+"""Outside truth, system programs and a live account, which a test skips without."""
 
 import json
 import os
@@ -9,6 +9,10 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
+
+# Read before any test empties the environment.
+AMBIENT = dict(os.environ)
+LIVE = {key: AMBIENT.get(f"LBCTL_LIVE_{key.upper()}") for key in ("provider", "pool", "spare")}
 
 
 def shared(name):
@@ -21,6 +25,12 @@ def shared(name):
 def program(name):
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
     return found or pytest.skip(f"needs {name}")
+
+
+def live_environment():
+    if not all(LIVE.values()):
+        pytest.skip("the live-account suite is opt-in: see docs/testing.md")
+    return AMBIENT
 
 
 def recorded(provider):

@@ -1,5 +1,7 @@
 """A small fleet for any emulator: web-1 to web-3 in one pool, and web-4 beside it."""
 
+from tests.support.kinds import KINDS
+
 
 class Shop:
     def __init__(self, cloud, **pool_options):
@@ -9,6 +11,12 @@ class Shop:
         self.balancer = cloud.add_balancer("shop")
         self.pool = cloud.add_pool(self.balancer, [self.web[n] for n in (1, 2, 3)], **pool_options)
         self.label = self.pool.label
+
+    @classmethod
+    def of(cls, kind, lbctl, context=None):
+        """A shop in a new emulated account, for which lbctl gets a context."""
+        emulator, options = KINDS[kind]
+        return cls(lbctl.emulate(emulator, context), **options)
 
     def members(self, pool=None):
         """Each member's state, by its server's name or else its address."""
@@ -24,3 +32,12 @@ class Shop:
 
 def active(*numbers):
     return {f"web-{number}": "active" for number in numbers}
+
+
+def namesakes(cloud, name):
+    return [server for server in cloud.servers.values() if server.name == name]
+
+
+def named(cloud, name):
+    [server] = namesakes(cloud, name)
+    return server

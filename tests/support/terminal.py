@@ -3,14 +3,18 @@
 import asyncio
 import json
 import os
+import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import httpx
 import looptime
 import tomli_w
 from click.testing import CliRunner
+
+from lbctl.sandbox.loopback import serve
 
 LBCTL = (sys.executable, "-m", "lbctl")
 
@@ -37,6 +41,12 @@ class Result:
     @property
     def findings(self):
         return [finding["code"] for finding in self.json["findings"]]
+
+    @property
+    def members(self):
+        """Those of every pool that `list` or `health` shows."""
+        pools = (pool for balancer in self.json["load_balancers"] for pool in balancer["pools"])
+        return [member for pool in pools for member in pool["members"]]
 
     def expect(self, code):
         assert self.code == code, f"exit {self.code}, not {code}\n{self.stdout}\n{self.stderr}"
@@ -72,6 +82,16 @@ class Terminal:
         self.state = home / "state"
         self.contexts = {}
         self._monkeypatch = monkeypatch
+        self._started = ExitStack()
+
+    def close(self):
+        """End the servers and processes that a test has left running."""
+        self._started.close()
+
+    @property
+    def stored(self):
+        """The text of every file in the state folder."""
+        return "".join(path.read_text() for path in self.state.rglob("*") if path.is_file())
 
     def add_context(self, name, **keys):
         """The first context is the default."""
@@ -89,10 +109,28 @@ class Terminal:
             self._monkeypatch.setenv(variable, value)
         self.add_context(name or cloud.provider, **keys)
 
+    def serve(self, cloud, name=None):
+        """Serve an emulator on loopback, add a context for it, and return its URL."""
+        url = self._started.enter_context(serve(cloud.app))
+        self.connect(cloud, url, name)
+        return url
+
+    def enter_sandbox(self):
+        """Start `lbctl sandbox`, export its variables, and return its process."""
+        process = self.start("sandbox", "--json")
+        self._started.callback(process.wait, 180)
+        self._started.callback(process.terminate)  # so that it removes its files
+        for variable, value in json.loads(process.stdout.readline())["environment"].items():
+            self._monkeypatch.setenv(variable, value)
+        return process
+
     def start(self, *arguments, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = [*LBCTL, *map(str, arguments)]
-        return subprocess.Popen(command, text=True, env=os.environ, **pipes | options)
+        process = subprocess.Popen(command, text=True, env=os.environ, **pipes | options)
+        self._started.callback(process.wait)
+        self._started.callback(process.kill)
+        return process
 
     def finish(self, process):
         try:
@@ -111,6 +149,7 @@ class VirtualTerminal(Terminal):
     def __init__(self, home, monkeypatch):
         super().__init__(home, monkeypatch)
         self.loop = looptime.patch_event_loop(asyncio.new_event_loop(), noop_cycles=0)
+        self._started.callback(self.loop.close)
         self.network = Network()
 
     def emulate(self, emulator_type, name=None):
@@ -131,6 +170,9 @@ class VirtualTerminal(Terminal):
     def after(self, seconds, action):
         """Have something happen in the middle of the next command."""
         self.loop.call_later(seconds, action)
+
+    def signal_after(self, seconds, number=signal.SIGTERM):
+        self.after(seconds, lambda: signal.raise_signal(number))
 
     def __call__(self, *arguments, input=None):
         from lbctl.cli.root import lbctl

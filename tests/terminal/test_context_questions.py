@@ -5,8 +5,8 @@ import pytest
 from lbctl.sandbox.linode import LinodeEmulator
 from lbctl.sandbox.loopback import serve
 from lbctl.sandbox.scaleway import ScalewayEmulator
+from tests.support.screen import ENTER
 from tests.support.shop import Shop
-from tests.terminal.screen import ENTER
 
 
 @pytest.fixture

@@ -1,20 +1,11 @@
 """What only a real balancer shows: servers that are typed in, and connections that are counted."""
 
-import pytest
-
-from tests.providers.haproxy.lab import Lab
-from tests.terminal.screen import CTRL_C
-
-
-@pytest.fixture
-def lab():
-    with Lab() as lab:
-        lab.backend("web", ["a", "b"])
-        lab.start()
-        yield lab
+from tests.support.screen import CTRL_C
 
 
 def test_a_context_is_added_by_its_socket_and_a_new_server_is_typed_in(lab, terminal):
+    lab.backend("web", ["a", "b"])
+    lab.start()
     adding = terminal("context", "add").answer("Which provider", "haproxy").answer("Name for", "lb")
     adding.answer("admin socket", lab.context()["endpoint"]).ends(0)
     server = lab.server("c").argument
@@ -26,9 +17,8 @@ def test_a_context_is_added_by_its_socket_and_a_new_server_is_typed_in(lab, term
     assert set(lab.states("web")) == {"a", "b", "c"}
 
 
-def test_the_live_view_counts_open_connections(lab, real_lbctl, terminal):
-    real_lbctl.add_context("lb", **lab.context())
-    lab.slow_request("web", 60)
+def test_the_live_view_counts_open_connections(haproxy, terminal):
+    haproxy.slow_request("web", 60)
 
     screen = terminal("drain", "lb/web", "a", "b", "--min-healthy=0", "--drain=5m", "--yes")
 

@@ -2,8 +2,8 @@ import re
 import sys
 
 from lbctl.sandbox.scaleway import ScalewayEmulator
+from tests.support.screen import CTRL_C, visible
 from tests.support.shop import active
-from tests.terminal.screen import CTRL_C, visible
 
 ERASE = r"\r\x1b\[2K(?:\x1b\[1A\x1b\[2K)*"
 

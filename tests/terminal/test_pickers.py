@@ -3,8 +3,8 @@ import pytest
 from lbctl.sandbox.ibm_classic import IbmClassicEmulator
 from lbctl.sandbox.linode import LinodeEmulator
 from lbctl.sandbox.scaleway import ScalewayEmulator
+from tests.support.screen import CTRL_C, DOWN, ENTER, ESCAPE
 from tests.support.shop import Shop, active
-from tests.terminal.screen import CTRL_C, DOWN, ENTER, ESCAPE
 
 GO_AHEAD = r"Go ahead\? \(y/N\)"
 

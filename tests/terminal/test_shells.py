@@ -1,15 +1,15 @@
 """Completion in the three real shells, judged by the arguments that a completed line passes."""
 
 import json
-import os
 import shlex
 import sys
+from contextlib import closing
 
 import pytest
 
 from tests.support.outside import ROOT, program
+from tests.support.screen import Screen
 from tests.support.terminal import LBCTL
-from tests.terminal.screen import Screen
 
 AWKWARD = [
     "a b  c",
@@ -27,25 +27,21 @@ STARTS = {
 
 
 @pytest.fixture(params=STARTS)
-def shell(request, home):
+def shell(request, home, install):
     """A shell whose `lbctl` completes as the real one, but when run only shows its arguments."""
     show = "import json, sys; print('ARGS', json.dumps(sys.argv[1:]), 'END')"
-    stand_in = home / "bin" / "lbctl"
-    stand_in.parent.mkdir()
-    stand_in.write_text(
+    install(
+        "lbctl",
         f'#!/bin/sh\n[ -n "$_LBCTL_COMPLETE" ] && exec {shlex.join(LBCTL)}\n'
-        f'exec {shlex.join([sys.executable, "-Sc", show])} "$@"\n'
+        f'exec {shlex.join([sys.executable, "-Sc", show])} "$@"\n',
     )
-    stand_in.chmod(0o755)
     flags, setup = STARTS[request.param]
-    path = f"{stand_in.parent}{os.pathsep}{os.environ['PATH']}"
     # Otherwise fish begins by parsing every manual page.
     (home / ".local/share/fish/generated_completions").mkdir(parents=True)
-    screen = Screen([program(request.param), *flags.split(), "-i"], PATH=path)
-    screen.press(setup.format(shlex.quote(str(ROOT / "completions"))), "\n")
-    typed(screen, "")
-    yield screen
-    screen.close()
+    with closing(Screen([program(request.param), *flags.split(), "-i"])) as screen:
+        screen.press(setup.format(shlex.quote(str(ROOT / "completions"))), "\n")
+        typed(screen, "")
+        yield screen
 
 
 def typed(shell, keys):

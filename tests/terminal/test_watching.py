@@ -4,13 +4,13 @@ import signal
 import pytest
 
 from lbctl.cli import app
-from tests.terminal.screen import CTRL_C, visible
+from tests.support.screen import CTRL_C, visible
 
 
 @pytest.fixture
 def watch(lbctl):
     def run(seconds, *options, stop=signal.SIGTERM):
-        lbctl.after(seconds, lambda: signal.raise_signal(stop))
+        lbctl.signal_after(seconds, stop)
         return lbctl("health", "--watch", *options).expect(0)
 
     return run

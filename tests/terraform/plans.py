@@ -3,11 +3,7 @@
 import json
 import shlex
 
-from lbctl.sandbox.azure import AzureEmulator
-from lbctl.sandbox.ibm_classic import IbmClassicEmulator
-from lbctl.sandbox.linode import LinodeEmulator
-from lbctl.sandbox.scaleway import ScalewayEmulator
-from tests.providers.aws.emulator import AwsEmulator
+from tests.support.kinds import KINDS
 from tests.support.shop import Shop
 
 SECRET = "SECRET-MARKER"
@@ -54,10 +50,9 @@ def paste(lbctl, fix, terraform=None):
 class Stack(Shop):
     """The shop, and how one cloud's Terraform provider describes it."""
 
-    pool_options = ()
-
     def __init__(self, lbctl, name=None):
-        super().__init__(lbctl.emulate(self.emulator, name), **dict(self.pool_options))
+        emulator, options = KINDS[self.kind]
+        super().__init__(lbctl.emulate(emulator, name), **options)
 
     def address(self, number):
         return f'module.shop.{self.server_type}.web["{number}"]'
@@ -84,7 +79,7 @@ class Stack(Shop):
 
 
 class Scaleway(Stack):
-    emulator, size = ScalewayEmulator, "type"
+    kind, size = "scaleway", "type"
     server_type = "scaleway_instance_server"
     pool_type, balancer_type = "scaleway_lb_backend", "scaleway_lb"
 
@@ -113,7 +108,7 @@ class Scaleway(Stack):
 
 
 class Ibm(Stack):
-    emulator, size = IbmClassicEmulator, "cores"
+    kind, size = "ibm-weighted", "cores"
     server_type, member_type = "ibm_compute_vm_instance", "ibm_lbaas_server_instance_attachment"
     pool_type = balancer_type = "ibm_lbaas"
 
@@ -128,7 +123,7 @@ class Ibm(Stack):
 
 
 class Linode(Stack):
-    emulator, size = LinodeEmulator, "type"
+    kind, size = "linode", "type"
     server_type, member_type = "linode_instance", "linode_nodebalancer_node"
     pool_type, balancer_type = "linode_nodebalancer_config", "linode_nodebalancer"
 
@@ -140,7 +135,7 @@ class Linode(Stack):
 
 
 class AzureNic(Stack):
-    emulator, size = AzureEmulator, "size"
+    kind, size = "azure-nic", "size"
     server_type = "azurerm_linux_virtual_machine"
     member_type = "azurerm_network_interface_backend_address_pool_association"
     pool_type, balancer_type = "azurerm_lb_backend_address_pool", "azurerm_lb"
@@ -168,7 +163,7 @@ class AzureNic(Stack):
 
 class AzureIp(AzureNic):
     member_type = "azurerm_lb_backend_address_pool_address"
-    pool_options = (("kind", "ip"),)
+    kind = "azure-ip"
 
     def member_values(self, server):
         pool = self.terraform_id(self.pool)
@@ -176,7 +171,7 @@ class AzureIp(AzureNic):
 
 
 class Aws(Stack):
-    emulator, size = AwsEmulator, "instance_type"
+    kind, size = "aws", "instance_type"
     server_type, member_type = "aws_instance", "aws_lb_target_group_attachment"
     pool_type, balancer_type = "aws_lb_target_group", "aws_lb"
 
@@ -188,7 +183,7 @@ class Aws(Stack):
 
 
 class AwsIp(Aws):
-    pool_options = (("target_type", "ip"),)
+    kind = "aws-ip"
 
     def member_values(self, server):
         return {"target_group_arn": self.pool.id, "target_id": server.address, "port": 80}

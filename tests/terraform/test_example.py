@@ -1,7 +1,6 @@
 """examples/terraform, run by `lbctl roll` with a stand-in for Terraform."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -77,17 +76,14 @@ class Terraform:
 
 
 @pytest.fixture
-def terraform(stack, home, monkeypatch):
+def terraform(stack, install, monkeypatch):
     terraform = Terraform(stack)
 
     async def called(request):
         return JSONResponse(terraform.run(*await request.json()))
 
     with serve(Starlette(routes=[Route("/", called, methods=["POST"])])) as url:
-        program = home / "terraform"
-        program.write_text(STAND_IN.format(python=sys.executable, port=url.rpartition(":")[2]))
-        program.chmod(0o755)
-        monkeypatch.setenv("PATH", f"{home}{os.pathsep}{os.environ['PATH']}")
+        install("terraform", STAND_IN.format(python=sys.executable, port=url.rpartition(":")[2]))
         monkeypatch.delenv("TERRAFORM", raising=False)
         yield terraform
 

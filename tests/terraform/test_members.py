@@ -67,7 +67,7 @@ def test_a_node_that_is_a_backup_already_loses_nothing(lbctl):
 
 def test_a_weight_of_zero_that_ibm_ignores_drains_nobody(lbctl):
     class RoundRobin(Ibm):
-        pool_options = (("algorithm", "ROUNDROBIN"),)
+        kind = "ibm"
 
     diff(lbctl, RoundRobin(lbctl).membership(1, "update", {"weight": 0})).expect(0)
 

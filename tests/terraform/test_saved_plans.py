@@ -55,9 +55,8 @@ def test_a_saved_plan_names_what_it_would_take_down_and_nothing_else(lbctl, name
 
     shown = lbctl("diff", "--terraform", path, "-v").text
     assert ("does not wait for its health" in shown) is (name == "create-before-destroy")
-    stored = "".join(file.read_text() for file in lbctl.state.rglob("*") if file.is_file())
     for value in (SECRET, "t3.large", "ami-"):
-        assert value not in result.text + shown + stored
+        assert value not in result.text + shown + lbctl.stored
     assert not cloud.writes
 
 

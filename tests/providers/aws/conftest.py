@@ -15,11 +15,6 @@ def servers(cloud):
 
 
 @pytest.fixture
-def front(cloud):
-    return cloud.add_balancer("front")
-
-
-@pytest.fixture
 def pool(cloud, front, servers):
     """front/web, with web-1 and web-2 healthy in it as instance targets."""
     return cloud.add_pool(front, servers[:2], name="web")

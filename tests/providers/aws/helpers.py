@@ -8,7 +8,11 @@ def pools(result):
 
 
 def column(result, field):
-    return [member[field] for members in pools(result).values() for member in members]
+    return [member[field] for member in result.members]
+
+
+def doing(action):
+    return lambda call: call.query.action == action
 
 
 def calls(cloud, action):
@@ -22,15 +26,3 @@ def targets(cloud, action):
 
 def seats(cloud, pool):
     return sorted((cloud.owner(m.address).name, m.port, m.state) for m in pool.members)
-
-
-def before(cloud, action, event):
-    """Have something happen just ahead of the next such call."""
-    pending = [event]
-
-    def intercept(call, answer):
-        if pending and call.query.action == action:
-            pending.pop()()
-        return answer()
-
-    cloud.interceptors.append(intercept)

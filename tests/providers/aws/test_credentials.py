@@ -10,20 +10,12 @@ from lbctl.providers.aws import Settings
 from lbctl.providers.aws.credentials import Login
 from lbctl.sandbox.loopback import serve
 from tests.providers.aws.emulator import AwsEmulator
-from tests.providers.aws.helpers import pools
+from tests.providers.aws.helpers import doing, pools
+from tests.support.meddling import answer_with
 
 KEY_ID, SECRET = "AKIASANDBOX", AwsEmulator.token
 KEYS = f"aws_access_key_id = {KEY_ID}\naws_secret_access_key = {SECRET}\n"
 URL = "http://127.0.0.1:1"
-
-
-@pytest.fixture
-def save(home):
-    def save(name, text):
-        (home / ".aws").mkdir(exist_ok=True)
-        (home / ".aws" / name).write_bytes(text.encode())
-
-    return save
 
 
 @pytest.fixture
@@ -46,13 +38,13 @@ def works(lbctl):
     ],
 )
 def test_the_credentials_file_is_read_as_people_save_it(lbctl, no_keys, save, text):
-    save("credentials", text)
+    save(".aws/credentials", text)
     assert works(lbctl)
 
 
 @pytest.mark.parametrize("text", [f"\ufeff[default]\n{KEYS}", KEYS, f"[default]\n{SECRET}\n"])
 def test_a_file_that_aws_tools_reject_is_named_but_not_quoted(lbctl, no_keys, save, text):
-    save("credentials", text)
+    save(".aws/credentials", text)
     result = lbctl("list").expect(2)
     assert "byte-order mark" in result.text
     assert ".aws/credentials" in result.text.replace(" ", "")
@@ -61,7 +53,7 @@ def test_a_file_that_aws_tools_reject_is_named_but_not_quoted(lbctl, no_keys, sa
 
 @pytest.mark.parametrize("value", [f'"{SECRET}"', f"{SECRET} # prod", ""])
 def test_a_quoted_commented_or_empty_key_is_told_so(lbctl, cloud, no_keys, save, value):
-    save("credentials", f"[default]\n{KEYS.replace(SECRET, value)}")
+    save(".aws/credentials", f"[default]\n{KEYS.replace(SECRET, value)}")
     result = lbctl("list").expect(2)
     assert "empty, or holds a quote" in result.text
     assert SECRET not in result.text
@@ -75,15 +67,15 @@ def test_spaces_around_exported_keys_do_not_matter(lbctl, pool, monkeypatch):
 
 def test_the_contexts_profile_wins_over_the_environment(lbctl, pool, save, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "another-account")
-    save("credentials", f"[prod]\n{KEYS}")
-    save("config", "[profile prod]\nregion = eu-west-1\n")
+    save(".aws/credentials", f"[prod]\n{KEYS}")
+    save(".aws/config", "[profile prod]\nregion = eu-west-1\n")
     lbctl.add_context("aws", provider="aws", profile="prod", endpoint=URL)
     assert works(lbctl)
 
 
 def test_the_vendors_variables_are_enough_without_a_config(lbctl, no_keys, save, monkeypatch):
     lbctl.config.unlink()
-    save("credentials", f"[prod]\n{KEYS}")
+    save(".aws/credentials", f"[prod]\n{KEYS}")
     monkeypatch.setenv("AWS_PROFILE", "prod")
     monkeypatch.setenv("AWS_REGION", "EU-West-1")
     monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
@@ -94,7 +86,7 @@ def test_the_vendors_variables_are_enough_without_a_config(lbctl, no_keys, save,
 def test_a_credential_process_is_run(lbctl, no_keys, save, home):
     keys = {"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET}
     (home / "keys.json").write_text(json.dumps(keys))
-    save("config", "[default]\ncredential_process = cat keys.json\n")
+    save(".aws/config", "[default]\ncredential_process = cat keys.json\n")
     assert works(lbctl)
 
 
@@ -102,7 +94,7 @@ def test_a_credential_process_is_run(lbctl, no_keys, save, home):
     "process", [f"sh -c 'echo {SECRET} >&2; exit 1'", f"echo {SECRET}", "echo []", "./missing"]
 )
 def test_a_failing_credential_process_is_not_quoted(lbctl, no_keys, save, process):
-    save("config", f"[default]\ncredential_process = {process}\n")
+    save(".aws/config", f"[default]\ncredential_process = {process}\n")
     result = lbctl("list").expect(2)
     assert "aws sts get-caller-identity" in result.text
     assert SECRET not in result.text
@@ -110,7 +102,7 @@ def test_a_failing_credential_process_is_not_quoted(lbctl, no_keys, save, proces
 
 def test_a_role_that_cannot_be_assumed_is_one_clear_error(real_lbctl, save, monkeypatch):
     role = "role_arn = arn:aws:iam::123456789012:role/operator\nsource_profile = base\n"
-    save("config", f"[default]\n{role}[profile base]\n{KEYS.replace(KEY_ID, 'AKIAUNKNOWN')}")
+    save(".aws/config", f"[default]\n{role}[profile base]\n{KEYS.replace(KEY_ID, 'AKIAUNKNOWN')}")
     with serve(AwsEmulator().app) as url:
         monkeypatch.setenv("AWS_ENDPOINT_URL", url)
         real_lbctl.add_context("aws", provider="aws", region="eu-west-1")
@@ -139,7 +131,7 @@ def test_half_a_key_pair_names_the_other_half(lbctl, pool, monkeypatch):
     ],
 )
 def test_a_wrong_context_says_what_is_wrong(lbctl, pool, save, keys, said):
-    save("credentials", f"[prod]\n{KEYS}")
+    save(".aws/credentials", f"[prod]\n{KEYS}")
     lbctl.add_context("aws", provider="aws", endpoint=URL, **keys)
     assert said in lbctl("list").expect(2).text
 
@@ -187,7 +179,7 @@ def test_an_unreachable_endpoint_is_named(lbctl, pool):
     ],
 )
 def test_a_foreign_reply_is_an_error_and_never_an_empty_list(lbctl, cloud, pool, action, reply):
-    cloud.interceptors.append(lambda call, go: reply if call.query.action == action else go())
+    answer_with(cloud, reply, doing(action))
     assert action in lbctl("list").expect(3).text
 
 
@@ -208,7 +200,7 @@ def test_detection_opens_no_socket(monkeypatch, save):
     with monkeypatch.context() as patch:
         patch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
         assert Settings.detected()
-    save("credentials", f"[default]\n{KEYS}")
+    save(".aws/credentials", f"[default]\n{KEYS}")
     assert Settings.detected()
 
 

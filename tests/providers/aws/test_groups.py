@@ -3,7 +3,8 @@
 import pytest
 
 from lbctl.polling import UNCERTAIN_TRIES
-from tests.providers.aws.helpers import before, calls, column, pools, seats
+from tests.providers.aws.helpers import calls, column, doing, pools, seats
+from tests.support.meddling import before, outage
 
 ATTACH = ("attach", "front/web", "web-3", "-y")
 OWNERS = {
@@ -50,7 +51,7 @@ def test_arns_work_as_names(lbctl, front, pool, ip_pool):
 
 
 def test_a_group_deleted_in_the_middle_of_a_read_is_left_out(lbctl, cloud, front, pool, ip_pool):
-    before(cloud, "DescribeTargetHealth", lambda: front.pools.remove(ip_pool))
+    before(cloud, doing("DescribeTargetHealth"), lambda: front.pools.remove(ip_pool))
     assert list(pools(lbctl("list", "--json").expect(0))) == ["front/web"]
 
 
@@ -127,10 +128,6 @@ def test_each_services_throttling_is_waited_out(lbctl, cloud, pool, action):
 
 
 def test_a_failing_read_is_retried_in_one_layer_only(lbctl, cloud, pool):
-    def fail(call, answer):
-        broken = call.query.action == "DescribeTargetHealth"
-        return cloud.trouble("server-error") if broken else answer()
-
-    cloud.interceptors.append(fail)
+    outage(cloud, doing("DescribeTargetHealth"))
     lbctl("list").expect(3)
     assert len(calls(cloud, "DescribeTargetHealth")) == UNCERTAIN_TRIES

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.providers.aws.helpers import before, calls, column, seats, targets
+from tests.providers.aws.helpers import calls, column, doing, seats, targets
+from tests.support.meddling import before
 
 BOTH = [("web-1", 80, "active"), ("web-2", 80, "active")]
 
@@ -114,7 +115,7 @@ def test_drain_is_refused_with_the_commands_to_use(lbctl, cloud, pool):
 
 def test_a_target_that_vanishes_under_a_detach_does_not_stop_the_rest(lbctl, cloud, pool, servers):
     cloud.add_member(pool, servers[2].address, settled=True)
-    before(cloud, "DeregisterTargets", lambda: pool.members.pop(0))
+    before(cloud, doing("DeregisterTargets"), lambda: pool.members.pop(0))
     lbctl("detach", "front/web", "web-1", "web-2", "-y").expect(0)
     assert seats(cloud, pool) == [("web-3", 80, "active")]
     assert [len(sent) for sent in targets(cloud, "DeregisterTargets")] == [2, 1]

@@ -1,7 +1,6 @@
 import pytest
 
 from lbctl.sandbox.azure import AzureEmulator
-from tests.providers.azure.helpers import Adapter
 
 
 @pytest.fixture
@@ -15,11 +14,6 @@ def web(cloud):
 
 
 @pytest.fixture
-def front(cloud):
-    return cloud.add_balancer("front")
-
-
-@pytest.fixture
 def nic_pool(cloud, front, web):
     """front/nics, with web-1 and web-2 healthy in it and web-3 spare."""
     return cloud.add_pool(front, web[:2], name="nics")
@@ -29,10 +23,3 @@ def nic_pool(cloud, front, web):
 def ip_pool(cloud, front, web):
     """front/ips, likewise."""
     return cloud.add_pool(front, web[:2], 8080, name="ips", kind="ip")
-
-
-@pytest.fixture
-def connect(lbctl, cloud):
-    """Each call gives a new adapter, which remembers as little as a new process does."""
-    keys = {key: value for key, value in lbctl.contexts["azure"].items() if key != "provider"}
-    return lambda **changes: Adapter(lbctl.loop, lbctl.network, **keys | changes)

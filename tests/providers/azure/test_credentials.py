@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import subprocess
 import sys
 import time
@@ -80,20 +79,18 @@ def profile(home):
 
 
 @pytest.fixture
-def az(home, export, profile):
+def az(home, install, profile):
     """A stand-in Azure CLI that prints what it is given, and logs its arguments."""
 
-    def install(output, status=0):
+    def answering(output, status=0):
         profile()
-        script, log = home / "az", home / "az.log"
+        log = home / "az.log"
         stream = ">&2" if status else ""
-        script.write_text(f"#!/bin/sh\necho \"$@\" >> '{log}'\necho '{output}' {stream}\n")
-        script.write_text(f"{script.read_text()}exit {status}\n")
-        script.chmod(0o755)
-        export(PATH=f"{home}{os.pathsep}{os.environ['PATH']}")
+        script = f"#!/bin/sh\necho \"$@\" >> '{log}'\necho '{output}' {stream}\n"
+        install("az", f"{script}exit {status}\n")
         return log
 
-    return install
+    return answering
 
 
 def cli_token(cloud, lasts=3600):

@@ -6,7 +6,7 @@ import pytest
 
 from lbctl.sandbox.azure import documents
 from lbctl.sandbox.azure.resources import VNET, resource_id
-from tests.providers.azure.helpers import last_body, members, names, written
+from tests.providers.azure.helpers import last_body, names, written
 
 OTHER_VNET = resource_id("Network/virtualNetworks", "main", "Staging")
 
@@ -27,7 +27,7 @@ def nic_document(cloud, server):
 def test_a_nic_member_is_listed_once_by_vm_name_and_address(lbctl, front, web, nic_pool, sku):
     front.details["sku"] = sku
     listing = lbctl("list", "--json").expect(0)
-    assert [(m["instance"], m["address"], m["port"]) for m in members(listing)] == [
+    assert [(m["instance"], m["address"], m["port"]) for m in listing.members] == [
         ("web-1", web[0].address, 80),
         ("web-2", web[1].address, 80),
     ]
@@ -102,7 +102,7 @@ def test_a_nic_with_no_vm_is_listed_and_detached_by_address(lbctl, cloud, web, n
     cloud.delete(web[0])
     lbctl.wait(60)
     listing = lbctl("list", "--json").expect(0)
-    assert (None, web[0].address) in [(m["instance"], m["address"]) for m in members(listing)]
+    assert (None, web[0].address) in [(m["instance"], m["address"]) for m in listing.members]
     assert "stale-address" in listing.findings
     lbctl("detach", "front", web[0].address, "-y").expect(0)
     assert names(cloud, nic_pool) == ["web-2"]
@@ -127,7 +127,7 @@ def test_a_new_address_leaves_only_the_ip_pool_stale(lbctl, cloud, web, nic_pool
 
 def test_the_same_address_in_another_network_is_another_machine(lbctl, cloud, web, ip_pool):
     cloud.add_server("staging-1", vnet=OTHER_VNET).addresses["private"] = web[0].address
-    assert [m["instance"] for m in members(lbctl("list", "--json"))] == ["web-1", "web-2"]
+    assert [m["instance"] for m in lbctl("list", "--json").members] == ["web-1", "web-2"]
     assert "network/main" in lbctl("attach", "front", "staging-1", "-y").expect(4).text
     assert not cloud.writes
 
@@ -180,7 +180,7 @@ def test_undrain_hands_the_member_back_to_its_probe(lbctl, cloud, ip_pool):
         return entry["properties"]["adminState"]
 
     lbctl("drain", "front", "web-1", "-y").expect(0)
-    assert (sent_state(), members(lbctl("list", "--json"))[0]["state"]) == ("Down", "draining")
+    assert (sent_state(), lbctl("list", "--json").members[0]["state"]) == ("Down", "draining")
     lbctl("undrain", "front", "web-1", "-y").expect(0)
     assert (sent_state(), ip_pool.members[0].state) == ("None", "active")
 
@@ -200,12 +200,12 @@ def test_drain_is_refused_where_it_is_not_real(lbctl, cloud, front, web, options
 
 def test_admin_state_down_without_a_probe_is_not_called_draining(lbctl, cloud, front, web):
     cloud.add_pool(front, web[:1], kind="ip", checks=[]).members[0].details["adminState"] = "Down"
-    assert members(lbctl("list", "--json"))[0]["state"] == "active"
+    assert lbctl("list", "--json").members[0]["state"] == "active"
 
 
 def test_a_nic_member_drained_in_the_portal_shows_but_is_not_undrained(lbctl, cloud, nic_pool):
     nic_pool.members[0].state = "draining"
-    assert members(lbctl("list", "--json"))[0]["state"] == "draining"
+    assert lbctl("list", "--json").members[0]["state"] == "draining"
     assert "portal" in lbctl("undrain", "front", "web-1", "-y").expect(4).text
     assert not cloud.writes
 
@@ -216,7 +216,7 @@ def test_a_nic_member_drained_in_the_portal_shows_but_is_not_undrained(lbctl, cl
 )
 def test_scale_set_and_global_pools_are_listed_but_refused(lbctl, cloud, front, web, kind, reason):
     pool = cloud.add_pool(front, web[:2], kind=kind, name="units")
-    assert [m["address"] for m in members(lbctl("list", "--json"))] == pool.addresses
+    assert [m["address"] for m in lbctl("list", "--json").members] == pool.addresses
     assert reason in lbctl("attach", "front", "web-3", "-y").expect(4).text
     assert reason in lbctl("detach", "front", web[0].address, "-y").expect(4).text
     assert not cloud.writes

@@ -4,7 +4,8 @@ import pytest
 from starlette.responses import HTMLResponse, JSONResponse
 
 from lbctl.sandbox.azure import refusals
-from tests.providers.azure.helpers import before, members, names
+from tests.providers.azure.helpers import names
+from tests.support.meddling import answer_with, before, to, writing
 
 ALL = ["web-1", "web-2", "web-3"]
 
@@ -16,12 +17,6 @@ def pool(request, cloud, front, web):
 
 def attach(lbctl, *options):
     return lbctl("attach", "front", "web-3", "-y", "--no-wait", *options)
-
-
-def answer_all(cloud, containing, response):
-    cloud.interceptors.append(
-        lambda call, answer: response if containing in call.request.url.path else answer()
-    )
 
 
 def test_a_write_carries_an_etag_and_is_followed_to_its_end(lbctl, cloud, pool):
@@ -52,7 +47,7 @@ def test_a_conflict_starts_again_from_a_fresh_read(lbctl, cloud, web, pool, conf
         cloud.nic(web[2]).tags = {"added": "meanwhile"}
         return conflict.response
 
-    before(cloud, "PUT", someone_else_wins)
+    before(cloud, to(method="PUT"), someone_else_wins)
     attach(lbctl).expect(0)
 
     refused, accepted = cloud.writes
@@ -66,14 +61,14 @@ def test_the_etag_stops_a_write_from_undoing_another(lbctl, cloud, web, pool):
         cloud.add_member(pool, cloud.add_server("late").address)
         cloud.nic(web[2]).tags = {"added": "meanwhile"}
 
-    before(cloud, "PUT", change_both)
+    before(cloud, to(method="PUT"), change_both)
     attach(lbctl).expect(0)
     assert [call.status for call in cloud.writes] == [412, 200]
     assert (names(cloud, pool), cloud.nic(web[2]).tags) == (["late", *ALL], {"added": "meanwhile"})
 
 
 def test_the_floor_is_checked_again_after_another_writer(lbctl, cloud, pool):
-    before(cloud, "GET", lambda: pool.members.pop(), "/backendAddressPools/")
+    before(cloud, to("/backendAddressPools/", "GET"), lambda: pool.members.pop())
     lbctl("detach", "front", "web-1", "-y").expect(4)
     assert (names(cloud, pool), cloud.writes) == (["web-1"], [])
 
@@ -98,7 +93,7 @@ def test_an_operation_that_fails_after_its_200_is_a_failure(lbctl, cloud, pool):
 
 
 def test_success_is_not_believed_until_it_reads_back(lbctl, cloud, pool):
-    before(cloud, "GET", lambda: pool.members.pop(), "/operations/")
+    before(cloud, to("/operations/", "GET"), lambda: pool.members.pop())
     attach(lbctl).expect(0)
     assert (len(cloud.writes), names(cloud, pool)) == (2, ALL)
 
@@ -113,7 +108,9 @@ def test_an_operation_that_never_ends_stops_at_the_timeout(lbctl, cloud, pool):
 
 def test_a_role_that_cannot_poll_watches_the_resource(lbctl, cloud, pool):
     cloud.busy_time = 40
-    answer_all(cloud, "/operations/", refusals.refusal(403, "AuthorizationFailed", "No.").response)
+    answer_with(
+        cloud, refusals.refusal(403, "AuthorizationFailed", "No.").response, to("/operations/")
+    )
     attach(lbctl).expect(0)
     assert len(cloud.writes) == 1 and lbctl.now >= 40
 
@@ -126,14 +123,16 @@ def test_a_failed_nic_is_named_at_once(lbctl, cloud, web, nic_pool):
 
 
 def test_a_read_only_lock_is_not_waited_for(lbctl, cloud, pool):
-    before(cloud, "PUT", lambda: refusals.refusal(409, "ScopeLocked", "Locked.").response)
+    before(
+        cloud, to(method="PUT"), lambda: refusals.refusal(409, "ScopeLocked", "Locked.").response
+    )
     assert "read-only lock" in attach(lbctl).expect(3).text
     assert len(cloud.writes) == 1
 
 
 def test_a_signed_link_in_an_error_is_not_shown(lbctl, cloud, pool):
     busy = refusals.refusal(409, "AnotherOperationInProgress", "See https://arm/op?s=signature")
-    cloud.interceptors.append(lambda call, answer: busy.response if call.is_write else answer())
+    answer_with(cloud, busy.response, writing)
     result = attach(lbctl, "--timeout", "5s").expect(3)
     assert "AnotherOperationInProgress" in result.text and "signature" not in result.text
 
@@ -142,7 +141,7 @@ def test_pages_are_followed_past_an_empty_one(lbctl, cloud, front, web):
     cloud.page_size = 1
     cloud.add_pool(cloud.add_balancer("units"), web[:1], kind="scale-set")
     cloud.add_pool(front, web[1:])
-    assert [m["instance"] for m in members(lbctl("list", "front", "--json"))] == ALL[1:]
+    assert [m["instance"] for m in lbctl("list", "front", "--json").members] == ALL[1:]
 
 
 @pytest.mark.parametrize(
@@ -160,7 +159,7 @@ def test_pages_are_followed_past_an_empty_one(lbctl, cloud, front, web):
     ],
 )
 def test_a_failed_lookup_is_an_error(lbctl, cloud, nic_pool, listing, reply, said):
-    answer_all(cloud, listing, reply)
+    answer_with(cloud, reply, to(listing))
     assert said in lbctl("detach", "front", "web-1", "-y").expect(3).text
     assert not cloud.writes
 

@@ -6,11 +6,12 @@ import pytest
 
 from lbctl.sandbox.azure import refusals
 from lbctl.sandbox.state import Check
-from tests.providers.azure.helpers import last_body, members, names, written
+from tests.providers.azure.helpers import last_body, names, written
+from tests.support.meddling import answer_with, to
 
 
 def healths(lbctl):
-    return [member["health"] for member in members(lbctl("list", "--json").expect(0))]
+    return [member["health"] for member in lbctl("list", "--json").expect(0).members]
 
 
 def test_only_a_passed_probe_is_healthy(lbctl, cloud, front):
@@ -51,9 +52,7 @@ def test_a_slow_health_query_is_waited_for(lbctl, cloud, nic_pool):
 
 def test_a_role_without_the_health_action_lists_but_removes_nothing(lbctl, cloud, nic_pool):
     denied = refusals.refusal(403, "AuthorizationFailed", "No.").response
-    cloud.interceptors.append(
-        lambda call, answer: denied if call.request.method == "POST" else answer()
-    )
+    answer_with(cloud, denied, to(method="POST"))
     assert healths(lbctl) == ["unknown"] * 2
     assert "loadBalancingRules/health" in lbctl("detach", "front", "web-1", "-y").expect(4).text
     assert not cloud.writes

@@ -13,7 +13,8 @@ from lbctl.providers.azure.backends import Kind
 from lbctl.providers.azure.health import report
 from lbctl.providers.azure.operations import Follower
 from lbctl.providers.azure.wire import Named, Nic, Resource
-from tests.providers.azure.helpers import Adapter, addition
+from tests.providers.azure.helpers import addition
+from tests.support.adapter import Adapter
 from tests.support.outside import recorded
 
 ZEROS = "00000000-0000-0000-0000-000000000000"
@@ -66,7 +67,7 @@ def azure(lbctl, monkeypatch):
             return httpx.Response(200, json={"value": []})
 
         transport = httpx.MockTransport(answer)
-        return Adapter(lbctl.loop, transport, token_env="TOKEN", subscription=ZEROS)
+        return Adapter(lbctl, transport, provider="azure", token_env="TOKEN", subscription=ZEROS)
 
     return connect
 
@@ -226,7 +227,7 @@ def follow(azure, accepted, polled):
     async def write():
         await Follower(api, "it").finish(await api.send("PUT", path(accepted)))
 
-    adapter.loop.run_until_complete(write())
+    adapter.run(write())
 
 
 def test_operations_end_as_their_status_says(azure):
@@ -264,7 +265,7 @@ def test_each_kind_of_404_means_gone(azure):
 def test_the_health_example_reads_as_healthy_by_nic_and_by_address(azure):
     [accepted], [result] = (exchanges("POST", "/health$", status=status) for status in (202, 200))
     adapter = azure({"^POST": accepted, "/operationResults/": result})
-    found = adapter.loop.run_until_complete(report(adapter.provider._api, Named("/rule", "rule")))
+    found = adapter.run(report(adapter.provider._api, Named("/rule", "rule")))
     [row] = result["response"]["loadBalancerBackendAddresses"]
     for key in (row["networkInterfaceIPConfigurationId"].lower(), "10.1.0.4"):
         assert found.verdict(key).health is Health.HEALTHY

@@ -8,8 +8,6 @@ from azure.mgmt.network.models import BackendAddressPool, LoadBalancerBackendAdd
 
 from lbctl.sandbox.azure import AzureEmulator
 from lbctl.sandbox.azure.resources import GROUP, SUBSCRIPTION, VNET
-from lbctl.sandbox.loopback import serve
-from tests.providers.azure.helpers import members
 
 
 @pytest.fixture
@@ -23,16 +21,13 @@ def cloud():
 def sdk(cloud, real_lbctl):
     bearer = HeadersPolicy({"Authorization": f"Bearer {cloud.token}"})
     options = {"authentication_policy": bearer, "polling_interval": 0.01}
-    with (
-        serve(cloud.app) as url,
-        NetworkManagementClient(object(), SUBSCRIPTION, base_url=url, **options) as client,
-    ):
-        real_lbctl.connect(cloud, url)
+    url = real_lbctl.serve(cloud)
+    with NetworkManagementClient(object(), SUBSCRIPTION, base_url=url, **options) as client:
         yield client
 
 
 def listed(lbctl):
-    return sorted(member["instance"] for member in members(lbctl("list", "--json").expect(0)))
+    return sorted(member["instance"] for member in lbctl("list", "--json").expect(0).members)
 
 
 def test_nic_members(real_lbctl, cloud, sdk, web, nic_pool):

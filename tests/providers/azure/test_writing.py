@@ -8,7 +8,8 @@ from lbctl.core.model import Endpoint
 from lbctl.core.provider import Remove, SetCheck
 from lbctl.sandbox.azure import refusals
 from lbctl.sandbox.azure.resources import VNET
-from tests.providers.azure.helpers import addition, before, last_body
+from tests.providers.azure.helpers import addition, last_body
+from tests.support.meddling import before, to
 
 
 def removal(pool):
@@ -45,7 +46,7 @@ def test_a_nic_that_is_gone_is_no_error_to_remove(cloud, connect, web, nic_pool)
     adapter = connect()
     balancer = adapter.only_balancer()
     nic = cloud.nic(web[0])
-    before(cloud, "GET", lambda: cloud.delete_nic(nic), nic.id.lower())
+    before(cloud, to(nic.id.lower(), "GET"), lambda: cloud.delete_nic(nic))
     adapter.write(balancer, [removal(balancer.pools[0])])
     assert not cloud.writes
 
@@ -113,7 +114,7 @@ def test_a_missing_reference_earns_one_fresh_start(cloud, connect, ip_pool):
     balancer = adapter.only_balancer()
     raised = []
     for _ in range(2):
-        before(cloud, "PUT", lambda: refusals.missing_reference("subnet").response)
+        before(cloud, to(method="PUT"), lambda: refusals.missing_reference("subnet").response)
         with pytest.raises(ProviderError) as caught:
             adapter.write(balancer, [removal(balancer.pools[0])])
         raised.append(caught.type)

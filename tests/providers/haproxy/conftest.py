@@ -1,12 +1,6 @@
 import pytest
 
-from tests.providers.haproxy.lab import Lab, Relay
-
-
-@pytest.fixture
-def lab():
-    with Lab() as lab:
-        yield lab
+from tests.providers.haproxy.lab import Relay
 
 
 @pytest.fixture

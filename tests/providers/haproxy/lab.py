@@ -94,13 +94,13 @@ class Lab(Testbed):
 class Relay:
     """Stands between lbctl and HAProxy's socket, to see the commands and to disturb them."""
 
-    def __init__(self, lab):
+    def __init__(self, lab, name="relay"):
         self._lab = lab
         self.writes = []  # the changing commands that HAProxy received
         self.replies_to_lose = 0
         self.before = lambda command: None  # returning False drops the command unsent
         self.edit_reply = lambda command, reply: reply
-        self.endpoint = f"unix://{lab.serve('relay.sock', self._carry)}"
+        self.endpoint = f"unix://{lab.serve(f'{name}.sock', self._carry)}"
 
     def _carry(self, client):
         line = _line(client)

@@ -15,11 +15,6 @@ def web(cloud):
 
 
 @pytest.fixture
-def front(cloud):
-    return cloud.add_balancer("front")
-
-
-@pytest.fixture
 def pool(cloud, front, web):
     """front/default under weighted round robin, with web-1 and web-2 healthy in it."""
     return cloud.add_pool(front, [web[1], web[2]])

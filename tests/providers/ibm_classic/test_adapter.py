@@ -6,7 +6,8 @@ from msgspec.structs import replace
 from lbctl.core.errors import ProviderError
 from lbctl.core.model import Health, Power, State
 from lbctl.core.provider import SetCheck
-from tests.providers.ibm_classic.helpers import Adapter, method, rewrite, written
+from tests.providers.ibm_classic.helpers import method, rewrite, written
+from tests.support.adapter import Adapter
 
 
 def test_a_list_of_one_is_read_without_its_brackets(lbctl, cloud, front):

@@ -5,7 +5,8 @@ import json
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse
 
-from tests.providers.ibm_classic.helpers import addresses, before, sent, written
+from tests.providers.ibm_classic.helpers import addresses, sent, written
+from tests.support.meddling import answer_with, before, to, writing
 
 ADD = "addLoadBalancerMembers"
 
@@ -55,7 +56,7 @@ def test_someone_elses_write_slipping_in_first_is_waited_out(lbctl, cloud, front
         cloud.add_member(pool, web[5].address)
         front.busy_until = lbctl.now + 20
 
-    before(cloud, ADD, slip_in)
+    before(cloud, to(ADD), slip_in)
 
     lbctl("attach", "front", "web-3", "-y").expect(0)
 
@@ -72,7 +73,7 @@ def test_someone_elses_write_slipping_in_first_is_waited_out(lbctl, cloud, front
     ],
 )
 def test_any_other_500_is_not_retried(lbctl, cloud, pool, web, reply):
-    cloud.interceptors.append(lambda call, answer: reply if call.is_write else answer())
+    answer_with(cloud, reply, writing)
 
     result = lbctl("attach", "front", "web-3", "-y").expect(3)
 
@@ -112,7 +113,7 @@ def test_a_balancer_being_deleted_is_refused_while_planning(lbctl, cloud, front,
 
 @pytest.mark.parametrize("state", ["DELETE_PENDING", "ERROR"])
 def test_a_state_that_will_not_clear_fails_at_once(lbctl, cloud, front, pool, state):
-    before(cloud, ADD, lambda: front.details.update(status=state))
+    before(cloud, to(ADD), lambda: front.details.update(status=state))
 
     assert state in lbctl("attach", "front", "web-3", "-y").expect(3).text
     assert written(cloud) == [ADD]
@@ -130,7 +131,7 @@ def test_a_write_is_not_finished_because_its_reply_says_active(lbctl, cloud, fro
 
 def test_a_member_removed_by_someone_else_first_fails_nothing(lbctl, cloud, front, web):
     pool = cloud.add_pool(front, web.values(), algorithm="ROUNDROBIN")
-    before(cloud, "deleteLoadBalancerMembers", lambda: pool.members.pop(0))
+    before(cloud, to("deleteLoadBalancerMembers"), lambda: pool.members.pop(0))
 
     lbctl("detach", "front", "web-1", "web-2", "-y").expect(0)
 

@@ -6,6 +6,7 @@ import pytest
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from tests.providers.ibm_classic.helpers import addresses, members, sent
+from tests.support.meddling import answer_with, to
 
 
 @pytest.mark.parametrize(("type", "network"), [(0, "private"), (1, "private"), (2, "public")])
@@ -104,7 +105,7 @@ def test_wrong_credentials_name_their_source_and_stay_secret(lbctl, cloud, ambie
 
 def test_an_error_that_echoes_the_key_is_scrubbed(lbctl, cloud):
     basic = base64.b64encode(f"{cloud.username}:{cloud.token}".encode()).decode()
-    cloud.interceptors.append(lambda *_: JSONResponse({"error": f"{cloud.token} {basic}"}, 500))
+    answer_with(cloud, JSONResponse({"error": f"{cloud.token} {basic}"}, 500))
 
     assert "*** ***" in lbctl("list", "-v").expect(3).text
 
@@ -120,7 +121,7 @@ def test_an_unreachable_endpoint_is_named(lbctl, cloud):
 
 @pytest.mark.parametrize("reply", [HTMLResponse("<h1>Sign in</h1>"), Response()])
 def test_a_reply_that_is_not_json_is_a_failure(lbctl, cloud, reply):
-    cloud.interceptors.append(lambda *_: reply)
+    answer_with(cloud, reply)
 
     assert "is not JSON" in lbctl("list").expect(3).text
 
@@ -131,9 +132,7 @@ def test_a_listed_server_is_not_taken_for_deleted_when_its_own_lookup_is_refused
     refusal = JSONResponse(
         {"error": "No access", "code": "SoftLayer_Exception_ObjectNotFound"}, 404
     )
-    cloud.interceptors.append(
-        lambda call, answer: refusal if "Virtual_Guest/" in call.request.url.path else answer()
-    )
+    answer_with(cloud, refusal, to("Virtual_Guest/"))
     new = cloud.add_server("newcomer")
 
     lbctl("attach", pool.label, "newcomer", "--yes").expect(0)

@@ -8,7 +8,7 @@ import pytest
 from lbctl.core.errors import ProviderError, TurnedAway
 from lbctl.core.model import BalancerRef, Can, Endpoint, Health, Power, State
 from lbctl.core.provider import Add, Remove, SetCheck
-from tests.providers.ibm_classic.helpers import Adapter
+from tests.support.adapter import Adapter
 from tests.support.outside import recorded, shape_faults
 
 REF = BalancerRef("ibm-classic", "12ccb5c0-397a-3f56-9527-241cf4c11f69", "jcloudsTest")

@@ -4,7 +4,6 @@ import pytest
 import SoftLayer
 
 from lbctl.sandbox.ibm_classic import IbmClassicEmulator
-from lbctl.sandbox.loopback import serve
 from tests.providers.ibm_classic.helpers import members
 
 
@@ -16,13 +15,10 @@ def cloud():
 
 
 @pytest.fixture
-def sdk(real_lbctl, cloud, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with serve(cloud.app) as url:
-        real_lbctl.connect(cloud, url)
-        endpoint = cloud.context(url)["endpoint"]
-        client = SoftLayer.create_client_from_env(cloud.username, cloud.token, endpoint)
-        yield SoftLayer.LoadBalancerManager(client)
+def sdk(real_lbctl, cloud):
+    endpoint = cloud.context(real_lbctl.serve(cloud))["endpoint"]
+    client = SoftLayer.create_client_from_env(cloud.username, cloud.token, endpoint)
+    return SoftLayer.LoadBalancerManager(client)
 
 
 def test_the_sdk_lists_balancers_servers_and_health(sdk, cloud, front, pool, web):

@@ -3,11 +3,8 @@
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse
 
-from tests.providers.linode.helpers import before, named
-
-
-def answer_with(cloud, response, when=lambda call: True):
-    cloud.interceptors.append(lambda call, answer: response if when(call) else answer())
+from tests.support.meddling import answer_with, before, to
+from tests.support.shop import named
 
 
 def statuses(cloud):
@@ -77,13 +74,14 @@ def test_writes_keep_under_their_own_limit(lbctl, cloud, pool):
 
 def test_a_deletion_between_two_pages_hides_no_linode(lbctl, cloud, connect):
     first, *rest = (cloud.add_server(f"web-{number}") for number in range(502))
-    before(cloud, "GET", lambda: before(cloud, "GET", lambda: cloud.delete(first), "/instances"))
+    listing = to("/instances")
+    before(cloud, listing, lambda: before(cloud, listing, lambda: cloud.delete(first)))
     assert [instance.id for instance in connect().instances()] == [server.id for server in rest]
 
 
 def test_a_config_deleted_during_a_read_is_left_out(lbctl, cloud, pool):
     doomed = cloud.add_pool(pool.balancer, port=81)
-    before(cloud, "GET", lambda: pool.balancer.pools.remove(doomed), "/nodes")
+    before(cloud, to("/nodes", "GET"), lambda: pool.balancer.pools.remove(doomed))
     [balancer] = lbctl("list", "--json").expect(0).json["load_balancers"]
     assert [pool["name"] for pool in balancer["pools"]] == ["80"]
 

@@ -7,7 +7,9 @@ import signal
 import pytest
 from starlette.responses import JSONResponse
 
-from tests.providers.linode.helpers import before, named, nodes
+from tests.providers.linode.helpers import nodes
+from tests.support.meddling import before, to
+from tests.support.shop import named
 
 REPLACE = ("replace-instance", "web-1", "--clone", "--rebind", "--delete-old")
 NAMED = (*REPLACE, "--name", "web-9", "-y")
@@ -85,7 +87,7 @@ def test_user_data_reaches_the_clone_and_nothing_else(lbctl, cloud, old, home):
     shown = lbctl(*NAMED, "--user-data", "init.yaml", "-v").expect(3).text
     shown += lbctl(*NAMED, "--user-data", "init.yaml", "-v").expect(0).text
     assert named(cloud, "web-9").details["user_data"] == encoded
-    shown += "".join(path.read_text() for path in lbctl.state.rglob("*") if path.is_file())
+    shown += lbctl.stored
     assert "hunter2" not in shown
     assert encoded not in shown
 
@@ -110,7 +112,7 @@ def test_a_run_that_gave_up_during_the_copy_is_resumed_with_its_clone(lbctl, clo
 
 
 def test_repeating_a_run_that_stopped_before_the_rename_makes_no_second(lbctl, cloud, pool, old):
-    before(cloud, "POST", lambda: os.kill(os.getpid(), signal.SIGTERM), "/clone")
+    before(cloud, to("/clone", "POST"), lambda: os.kill(os.getpid(), signal.SIGTERM))
     lbctl(*NAMED).expect(130)
     assert [server.name[:6] for server in cloud.servers.values()][3:] == ["lbctl-"]
     assert "lbctl resume" in lbctl(*NAMED, "--type", "g6-standard-2").expect(4).text
@@ -120,7 +122,7 @@ def test_repeating_a_run_that_stopped_before_the_rename_makes_no_second(lbctl, c
 
 def test_a_clone_that_stays_unhealthy_is_detached_and_kept(lbctl, cloud, pool, old):
     earlier = nodes(pool)
-    before(cloud, "POST", lambda: cloud.set_broken(named(cloud, "web-9")), "/boot")
+    before(cloud, to("/boot", "POST"), lambda: cloud.set_broken(named(cloud, "web-9")))
     text = lbctl(*NAMED).expect(1).text
     assert f"linode-cli linodes delete {named(cloud, 'web-9').id}" in text
     assert nodes(pool) == earlier

@@ -6,7 +6,9 @@ from starlette.responses import JSONResponse
 from lbctl.core.errors import BadInput, Busy, ProviderError, Refused
 from lbctl.core.model import Power
 from lbctl.core.provider import Cloner
-from tests.providers.linode.helpers import before, named, order
+from tests.providers.linode.helpers import order
+from tests.support.meddling import before, to
+from tests.support.shop import named
 
 
 class Crash(Exception):
@@ -39,14 +41,14 @@ def test_a_crash_after_any_call_ends_with_one_finished_clone(lbctl, cloud, sourc
         return response
 
     cloud.interceptors.append(crash)
-    instance = connect().finish_clone(order(source.id))
+    instance = connect().finish("clone", order(source.id), None)
     for calls in range(1, len(cloud.calls) + 1):
         cloud.delete(cloud.servers[instance.id])
         lbctl.wait(60)
         crash_at = len(cloud.calls) + calls
         with pytest.raises(Crash):
-            connect().finish_clone(order(source.id))
-        instance = connect().finish_clone(order(source.id))
+            connect().finish("clone", order(source.id), None)
+        instance = connect().finish("clone", order(source.id), None)
         assert_one_finished_clone(cloud, source, instance)
 
 
@@ -57,27 +59,27 @@ def test_a_lost_reply_and_a_list_that_lags_make_no_second_clone(lbctl, cloud, so
 
     cloud.interceptors.append(lag)
     lbctl.network.replies_to_lose = 1
-    assert_one_finished_clone(cloud, source, connect().finish_clone(order(source.id)))
+    assert_one_finished_clone(cloud, source, connect().finish("clone", order(source.id), None))
     assert [call.status for call in cloud.writes][:2] == [200, 400]
 
 
 def test_another_orders_clone_of_the_same_source_and_name_is_not_adopted(source, connect):
-    connect().finish_clone(order(source.id, token="theirs"))
+    connect().finish("clone", order(source.id, token="theirs"), None)
     with pytest.raises(BadInput, match="already labelled web-9"):
-        connect().finish_clone(order(source.id))
+        connect().finish("clone", order(source.id), None)
 
 
 def test_a_linode_that_takes_the_name_during_the_copy_is_left_alone(cloud, source, connect):
-    before(cloud, "PUT", lambda: cloud.add_server("web-9"))
+    before(cloud, to(method="PUT"), lambda: cloud.add_server("web-9"))
     with pytest.raises(ProviderError, match="exists and is billed") as raised:
-        connect().finish_clone(order(source.id))
+        connect().finish("clone", order(source.id), None)
     _, ours, theirs = cloud.servers.values()
     assert raised.value.fix.endswith(f"linode-cli linodes delete {ours.id}")
     assert (theirs.name, theirs.details["firewalls"]) == ("web-9", [])
 
 
 def test_a_finished_order_finds_its_clone_after_the_source_is_gone(cloud, source, connect):
-    first = connect().finish_clone(order(source.id))
+    first = connect().finish("clone", order(source.id), None)
     cloud.delete(source)
     cloud.add_server("copy-of-the-clone", first.tags)
     writes = len(cloud.writes)
@@ -87,8 +89,8 @@ def test_a_finished_order_finds_its_clone_after_the_source_is_gone(cloud, source
 
 
 def test_a_clone_of_a_clone_carries_only_its_own_mark(source, connect):
-    first = connect().finish_clone(order(source.id))
-    second = connect().finish_clone(order(first.id, name="web-10", token="two"))
+    first = connect().finish("clone", order(source.id), None)
+    second = connect().finish("clone", order(first.id, name="web-10", token="two"), None)
     assert first.tags & second.tags == {"web"}
     assert len(second.tags) == 2
 
@@ -99,14 +101,14 @@ def test_a_copy_that_did_not_finish_is_never_booted(cloud, source, connect, outc
         connect().clone(order(source.id), None)
     cloud.events[0].outcome = outcome
     with pytest.raises(ProviderError, match=f"as {outcome}.*is billed"):
-        connect().finish_clone(order(source.id))
+        connect().finish("clone", order(source.id), None)
     assert len(cloud.writes) == 1
 
 
 def test_an_earlier_clones_event_does_not_end_the_wait(lbctl, cloud, source, connect):
-    connect().finish_clone(order(source.id, name="web-8", token="earlier"))
+    connect().finish("clone", order(source.id, name="web-8", token="earlier"), None)
     cloud.copy_time, start = 110, lbctl.now
-    connect().finish_clone(order(source.id))
+    connect().finish("clone", order(source.id), None)
     assert cloud.writes[-4].at >= start + 110
 
 
@@ -116,7 +118,7 @@ def test_the_clone_boots_the_profile_that_its_source_last_booted(cloud, connect)
         connect().review_clone(order(source.id), None)
     cloud.boot(source, "test")
     cloud.boot(source, "normal")
-    connect().finish_clone(order(source.id))
+    connect().finish("clone", order(source.id), None)
     assert cloud.events[-1].server.name == "web-9"
     assert cloud.events[-1].secondary["label"] == "normal"
 
@@ -128,7 +130,7 @@ def test_the_clone_is_like_its_source(cloud, connect):
     remarks = " ".join(connect().review_clone(order(source.id), None))
     assert "plus backups" in remarks
     assert "does not get web-1's 1 volume" in remarks
-    instance = connect().finish_clone(order(source.id))
+    instance = connect().finish("clone", order(source.id), None)
     assert named(cloud, "web-9").details.items() >= like.items()
     assert instance.endpoints[0].network == "VPC subnet 7"
 

@@ -3,20 +3,11 @@ import pytest
 
 from lbctl.core.errors import BadInput
 from lbctl.providers.linode import Settings
-from tests.providers.linode.helpers import Adapter
+from tests.support.adapter import Adapter
 
 TERRAFORM = "[default]\ntoken = from-terraform\n\n[staging]\ntoken = staged\napi_version = v4beta\n"
 CLI = "[DEFAULT]\ndefault-user = ops\n\n[dev]\ntoken = other\n\n[ops]\ntoken = from-cli\n"
 API = "https://api.linode.com/v4"
-
-
-@pytest.fixture
-def save(home):
-    def save(name, text):
-        (home / name).parent.mkdir(exist_ok=True)
-        (home / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-
-    return save
 
 
 @pytest.fixture
@@ -30,7 +21,7 @@ def login(lbctl):
             seen.append(request)
             return httpx.Response(200, json={"data": [], "pages": 0, "results": 0})
 
-        Adapter(lbctl.loop, httpx.MockTransport(answer), **keys).balancers()
+        Adapter(lbctl, httpx.MockTransport(answer), provider="linode", **keys).balancers()
         token = seen[0].headers["Authorization"].removeprefix("Bearer ")
         return token, str(seen[0].url).partition("/nodebalancers")[0]
 

@@ -2,14 +2,15 @@
 
 import pytest
 
-from tests.providers.linode.helpers import before, named, nodes, sent
+from tests.providers.linode.helpers import nodes, sent
+from tests.support.meddling import before, to
+from tests.support.shop import named
 
 KINDS = {"private": {}, "vpc": {"subnet": 7}, "ipv6": {"kind": "ipv6"}}
 
 
 def members(lbctl):
-    balancers = lbctl("list", "--json").expect(0).json["load_balancers"]
-    return [member for b in balancers for pool in b["pools"] for member in pool["members"]]
+    return lbctl("list", "--json").expect(0).members
 
 
 @pytest.mark.parametrize("listed_in_between", [False, True])
@@ -58,7 +59,7 @@ def test_a_node_that_vanishes_during_a_replacement_is_no_failure(lbctl, cloud, p
     if moment == "drain":
         lbctl.after(40, vanish)
     else:
-        before(cloud, moment, vanish)
+        before(cloud, to(method=moment), vanish)
     lbctl("replace-instance", "web-1", "web-3", "--rebind", "-y").expect(0)
     assert pool.addresses == [server.address for server in cloud.servers.values()]
     assert (404 in [call.status for call in cloud.writes]) == (moment != "drain")

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from lbctl.core.model import State
 from lbctl.core.provider import Remove, SetCheck, Update
 from lbctl.sandbox.linode import LinodeEmulator
-from lbctl.sandbox.loopback import serve
 from tests.providers.linode.helpers import addition, order
 from tests.support.outside import recorded, shape_faults, shared
 
@@ -60,7 +59,7 @@ def exchanges(cloud, connect):
     ):
         adapter.write(front, [edit])
     adapter.read(front.ref)
-    adapter.finish_clone(order(server.id), b"#cloud-config")
+    adapter.finish("clone", order(server.id), b"#cloud-config")
     adapter.delete(server.id)
     return log
 
@@ -135,9 +134,7 @@ def served(real_lbctl):
     cloud = LinodeEmulator()
     servers = [cloud.add_server(f"web-{number}") for number in (1, 2, 3, 4)]
     cloud.add_pool(cloud.add_balancer("front"), servers[:2], 443, protocol="https")
-    with serve(cloud.app) as url:
-        real_lbctl.connect(cloud, url)
-        yield LinodeClient(cloud.token, base_url=f"{url}/v4", retry=False)
+    return LinodeClient(cloud.token, base_url=f"{real_lbctl.serve(cloud)}/v4", retry=False)
 
 
 def test_lbctl_and_linodes_sdk_see_each_others_changes(served, real_lbctl):

@@ -13,7 +13,8 @@ from lbctl.core.provider import Remove, Update
 from lbctl.core.text import format_address
 from lbctl.providers.linode import wire
 from lbctl.providers.linode.api import Denied
-from tests.providers.linode.helpers import Adapter, addition, order
+from tests.providers.linode.helpers import addition, order
+from tests.support.adapter import Adapter
 from tests.support.outside import recorded
 
 NOTHING = {"data": [], "page": 0, "pages": 0, "results": 0}
@@ -75,7 +76,7 @@ def fresh(lbctl, replay, monkeypatch):
         r"GET /nodebalancers/\d+/configs": rows(r"/nodebalancers/\d+/configs", "GET")[0],
         "GET .*/vpcs": listing(*objects(r"/nodebalancers/\d+/vpcs")),
     }
-    return lambda: Adapter(lbctl.loop, replay)
+    return lambda: Adapter(lbctl, replay, provider="linode")
 
 
 def test_every_recorded_nodebalancer_is_read(fresh, replay):

@@ -1,7 +1,6 @@
 import pytest
 
 from lbctl.sandbox.scaleway import ScalewayEmulator
-from tests.providers.scaleway.helpers import Driver
 
 
 @pytest.fixture
@@ -18,8 +17,3 @@ def web(cloud):
 def pool(cloud, web):
     """web/http, with web-1 and web-2 in it."""
     return cloud.add_pool(cloud.add_balancer("web"), web[:2])
-
-
-@pytest.fixture
-def adapter(lbctl, cloud):
-    return Driver(lbctl)

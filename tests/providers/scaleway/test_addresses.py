@@ -5,7 +5,8 @@ import shlex
 import pytest
 from starlette.responses import Response
 
-from tests.providers.scaleway.helpers import answer_with, deny, edit_replies, members, writes
+from tests.providers.scaleway.helpers import deny, edit_replies, members, writes
+from tests.support.meddling import answer_with, to
 
 
 def test_a_readdressed_server_is_reported_and_rebound_in_every_backend(lbctl, cloud, pool, web):
@@ -89,7 +90,7 @@ def test_a_dynamic_address_is_rebound_after_a_stop_and_start(lbctl, cloud):
 @pytest.mark.parametrize("status", [403, 404, 500])
 def test_a_failed_lookup_is_an_error_and_never_a_removal(lbctl, cloud, pool, lookup, status):
     lbctl("list").expect(0)
-    answer_with(cloud, lookup, Response(status_code=status))
+    answer_with(cloud, Response(status_code=status), to(lookup))
 
     assert lookup in lbctl("replace-instance", "web-1", "--rebind", "--yes").expect(3).text
     assert "stale" not in lbctl("list").expect(3).text

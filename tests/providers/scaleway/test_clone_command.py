@@ -1,9 +1,9 @@
 import os
-import signal
 
 import pytest
 
-from tests.providers.scaleway.helpers import named, writes
+from tests.providers.scaleway.helpers import writes
+from tests.support.shop import named, namesakes
 
 RESIZE = ("replace-instance", "old", "--clone", "--type", "DEV1-S", "--name", "new", "--rebind")
 CLOUD_INIT = b"#cloud-config\npassword: hunter2\n"
@@ -24,7 +24,7 @@ def test_the_old_member_stays_until_cloud_init_is_done_and_is_deleted_last(lbctl
 
     result = lbctl(*RESIZE, "--delete-old", "--yes", "-v").expect(0)
 
-    (new,) = named(cloud, "new")
+    new = named(cloud, "new")
     assert (new.details["type"], new.details["first_boot_data"]) == (
         "DEV1-S",
         {"cloud-init": CLOUD_INIT},
@@ -38,8 +38,7 @@ def test_the_old_member_stays_until_cloud_init_is_done_and_is_deleted_last(lbctl
     attached, _, detached, detached_too, powered_off, _ = (call.at for call in cloud.writes[5:])
     assert attached < new.ready_at - 100 and new.ready_at < detached
     assert powered_off >= detached_too + 30
-    stored = "".join(path.read_text() for path in lbctl.state.rglob("*") if path.is_file())
-    assert old.id in stored and "hunter2" not in result.text + stored
+    assert old.id in lbctl.stored and "hunter2" not in result.text + lbctl.stored
 
 
 def test_the_plan_says_what_is_billed_destroyed_and_left_behind(lbctl, cloud, old):
@@ -67,7 +66,7 @@ def test_type_name_and_protection_are_checked_first(lbctl, cloud, old, option, c
 def test_user_data_comes_from_a_file_byte_for_byte(lbctl, cloud, old, home):
     (home / "init.yaml").write_bytes(b"#cloud-config\nruncmd: [serve]\n")
     lbctl(*RESIZE, "--user-data", "init.yaml", "--yes").expect(0)
-    (new,) = named(cloud, "new")
+    new = named(cloud, "new")
     assert new.details["first_boot_data"] == {"cloud-init": b"#cloud-config\nruncmd: [serve]\n"}
     assert old.id in cloud.servers
 
@@ -80,14 +79,14 @@ def test_a_lost_reply_to_the_creation_makes_one_server(lbctl, cloud, pool, old):
 
     cloud.interceptors.append(lose)
     lbctl(*RESIZE, "--delete-old", "--yes").expect(0)
-    (new,) = named(cloud, "new")
+    new = named(cloud, "new")
     assert new.address in pool.addresses and old.id not in cloud.servers
 
 
 def test_a_run_that_stops_after_the_creation_resumes_with_that_server(lbctl, cloud, pool, old):
     def revoke_key(call, answer):
         response = answer()
-        if named(cloud, "new"):
+        if namesakes(cloud, "new"):
             cloud.token = "revoked"
         return response
 
@@ -97,7 +96,7 @@ def test_a_run_that_stops_after_the_creation_resumes_with_that_server(lbctl, clo
     del cloud.token
 
     lbctl("resume", "--yes").expect(0)
-    (new,) = named(cloud, "new")
+    new = named(cloud, "new")
     assert new.address in pool.addresses and old.id not in cloud.servers
 
 
@@ -105,7 +104,7 @@ def test_a_clone_that_stays_unhealthy_is_detached_and_kept(lbctl, cloud, pool, o
     cloud.boot_time, before = 10_000, pool.addresses
     text = lbctl(*RESIZE, "--delete-old", "--yes").expect(1).text
 
-    (new,) = named(cloud, "new")
+    new = named(cloud, "new")
     assert pool.addresses == before and old.running
     assert f"scw instance server delete {new.id} zone=fr-par-1" in text
 
@@ -151,7 +150,7 @@ def test_the_command_offered_for_a_taken_name_still_deletes(lbctl, cloud, old):
 
 @pytest.mark.parametrize(("seconds", "state"), [(8, "may be half made"), (200, "was created")])
 def test_an_interrupted_run_says_that_its_clone_is_billed(lbctl, cloud, old, seconds, state):
-    lbctl.after(seconds, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    lbctl.signal_after(seconds)
 
     text = lbctl(*RESIZE, "--drain", "10m", "--yes").expect(130).text
 

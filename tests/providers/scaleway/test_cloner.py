@@ -5,7 +5,9 @@ from lbctl.core.errors import BadInput, Busy, ProviderError, Refused
 from lbctl.core.model import Power
 from lbctl.core.provider import CloneOrder, Cloner
 from lbctl.sandbox.scaleway.catalogue import GB, Image, image_for
-from tests.providers.scaleway.helpers import Driver, named, writes
+from tests.providers.scaleway.helpers import writes
+from tests.support.adapter import Adapter
+from tests.support.shop import named, namesakes
 
 CLOUD_INIT = b"#cloud-config\npassword: hunter2\n"
 
@@ -112,11 +114,11 @@ def test_losing_any_reply_creates_nothing_twice(lbctl, adapter, cloud, old, lost
     if crash:
         with pytest.raises(InterruptedError):
             adapter.finish("clone", order(old), None)
-        adapter = Driver(lbctl)
+        adapter = Adapter(lbctl)
         adapter.review_clone(order(old), None)
     clone = adapter.finish("clone", order(old), None)
 
-    (new,) = named(cloud, "new")
+    new = named(cloud, "new")
     assert (clone.id, len(new.details["nics"]), len(cloud.flexible_ips)) == (new.id, 2, 2)
     assert new.details["first_boot_data"]["cloud-init"] == CLOUD_INIT
     assert len(cloud.writes) >= 8 and all(call.status < 300 for call in cloud.writes)
@@ -140,8 +142,8 @@ def test_a_creation_that_is_listed_late_is_not_repeated(lbctl, adapter, cloud, w
     with pytest.raises(ProviderError, match="No answer"):
         adapter.clone(order(web[0]), None)
 
-    (Driver(lbctl) if crash else adapter).finish("clone", order(web[0]), None)
-    assert len(named(cloud, "new")) == 1
+    (Adapter(lbctl) if crash else adapter).finish("clone", order(web[0]), None)
+    assert len(namesakes(cloud, "new")) == 1
 
 
 def test_a_refused_creation_releases_the_addresses_it_reserved(adapter, cloud, old):
@@ -156,8 +158,8 @@ def test_deletion_shuts_down_that_id_alone_and_can_be_repeated(lbctl, adapter, c
     namesake = cloud.add_server("old")
     lbctl.network.replies_to_lose = 2
     adapter.finish("delete", old.id)
-    Driver(lbctl).finish("delete", old.id)
-    assert named(cloud, "old") == [namesake]
+    Adapter(lbctl).finish("delete", old.id)
+    assert namesakes(cloud, "old") == [namesake]
     assert writes(cloud) == ["POST action", f"DELETE {old.id}"]
 
 
@@ -171,7 +173,7 @@ def test_protection_turned_on_after_the_review_still_stops_a_deletion(adapter, c
 
 def test_a_member_in_a_zone_that_the_context_leaves_out_is_not_deleted(lbctl, cloud, old):
     cloud.add_pool(cloud.add_balancer("far", zone="pl-waw-2"), [old], kind="public")
-    adapter = Driver(lbctl, zones=["fr-par-1"])
+    adapter = Adapter(lbctl, zones=["fr-par-1"])
     for call in (adapter.review_delete, adapter.delete):
         with pytest.raises(Refused, match="far/http in pl-waw-2"):
             call(old.id)

@@ -25,12 +25,11 @@ DEFAULT = "api.scaleway.com"
 
 
 @pytest.fixture
-def save(home):
-    def save(text=CONFIG, name=".config/scw/config.yaml", encoding="utf-8"):
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (home / name).write_bytes(text.encode(encoding))
+def save(save):
+    def save_config(text=CONFIG, name=".config/scw/config.yaml", encoding="utf-8"):
+        save(name, text.encode(encoding))
 
-    return save
+    return save_config
 
 
 @pytest.fixture

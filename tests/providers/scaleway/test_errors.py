@@ -1,7 +1,8 @@
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse
 
-from tests.providers.scaleway.helpers import answer_with, members
+from tests.providers.scaleway.helpers import members
+from tests.support.meddling import answer_with
 
 
 def test_a_name_must_match_whole_and_once(lbctl, cloud, pool):
@@ -54,7 +55,7 @@ def test_wrong_credentials_name_their_source_and_not_their_value(lbctl, cloud):
 
 
 def test_an_error_that_echoes_the_key_does_not_show_it(lbctl, cloud):
-    answer_with(cloud, "/", JSONResponse({"message": f"bad key {cloud.token}", "details": 1}, 400))
+    answer_with(cloud, JSONResponse({"message": f"bad key {cloud.token}", "details": 1}, 400))
     text = lbctl("list", "--json").expect(3).text
     assert "bad key ***" in text and cloud.token not in text
 
@@ -70,6 +71,6 @@ def test_an_unreachable_endpoint_is_named(lbctl, cloud):
     [(HTMLResponse("<h1>Sign in</h1>"), "not JSON"), (JSONResponse({}), "unexpected shape")],
 )
 def test_a_reply_that_is_not_scaleways_never_reads_as_empty(lbctl, cloud, response, cause):
-    answer_with(cloud, "/", response)
+    answer_with(cloud, response)
     text = lbctl("list").expect(3).text
     assert cause in text and "proxy" in text

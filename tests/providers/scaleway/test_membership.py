@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from lbctl.sandbox.loopback import serve
 from lbctl.sandbox.scaleway import ScalewayEmulator
 from tests.providers.scaleway.helpers import members, report_health, writes
+from tests.support.meddling import before, writing
 
 
 def test_the_last_healthy_member_cannot_be_detached(lbctl, cloud, pool, web):
@@ -23,10 +23,9 @@ def test_two_processes_that_each_detach_one_of_two_members_leave_one(real_lbctl)
     cloud = ScalewayEmulator()
     cloud.latency, cloud.busy_time = 0.2, 0  # slow enough for both to plan before either writes
     pool = cloud.add_pool(cloud.add_balancer("web"), [cloud.add_server(name) for name in "ab"])
-    with serve(cloud.app) as url:
-        real_lbctl.connect(cloud, url)
-        both = [real_lbctl.start("detach", "web", name, "--drain", "0", "--yes") for name in "ab"]
-        codes = sorted(real_lbctl.finish(process).code for process in both)
+    real_lbctl.serve(cloud)
+    both = [real_lbctl.start("detach", "web", name, "--drain", "0", "--yes") for name in "ab"]
+    codes = sorted(real_lbctl.finish(process).code for process in both)
     assert (codes, len(pool.members)) == ([0, 4], 1)
 
 
@@ -60,12 +59,7 @@ def test_a_member_that_someone_else_removes_first_does_not_fail_the_rest(lbctl, 
     for server in (web[2], cloud.add_server("web-4")):
         cloud.add_member(pool, server.address, settled=True)
 
-    def beat_to_it(call, answer):
-        if call.is_write and len(cloud.writes) == 1:
-            cloud.remove_member(pool, pool.members[0])
-        return answer()
-
-    cloud.interceptors.append(beat_to_it)
+    before(cloud, writing, lambda: cloud.remove_member(pool, pool.members[0]))
     lbctl("detach", "web", "web-1", "web-2", "--yes").expect(0)
     assert len(pool.members) == 2
     assert [call.status for call in cloud.writes] == [404, 200]

@@ -3,7 +3,9 @@ from starlette.responses import JSONResponse
 
 from lbctl.core.errors import ProviderError
 from lbctl.core.model import Health
-from tests.providers.scaleway.helpers import Driver, answer_with, edit_replies, report_health
+from tests.providers.scaleway.helpers import edit_replies, report_health
+from tests.support.adapter import Adapter
+from tests.support.meddling import answer_with, to
 
 
 @pytest.mark.parametrize("limit", [100, 30])
@@ -63,7 +65,7 @@ def test_a_balancer_made_after_that_listing_still_shows_its_private_address(adap
 
 
 def test_ipam_omitting_an_address_that_a_server_has_is_an_error(adapter, cloud, web):
-    answer_with(cloud, "/ipam/", JSONResponse({"ips": [], "total_count": 0}))
+    answer_with(cloud, JSONResponse({"ips": [], "total_count": 0}), to("/ipam/"))
     with pytest.raises(ProviderError, match="does not list the private address"):
         adapter.instances()
 
@@ -73,7 +75,7 @@ def test_an_instance_is_found_by_id_alone_and_is_none_once_gone(lbctl, adapter, 
     assert adapter.instance(server.id).endpoints[0].address == server.address
     cloud.delete(server)
     assert adapter.instance(server.id) is None
-    assert Driver(lbctl).instance(server.id) is None
+    assert Adapter(lbctl).instance(server.id) is None
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from lbctl.providers.scaleway import checks, networks, wire
 from lbctl.providers.scaleway.api import ScalewayApi
 from lbctl.providers.scaleway.credentials import Credentials
 from lbctl.providers.settings import Wiring
-from tests.providers.scaleway.helpers import Driver
+from tests.support.adapter import Adapter
 from tests.support.outside import recorded, shape_faults
 
 SHAPES = {
@@ -64,7 +64,7 @@ def replaying(lbctl, answers):
         empty = {"lbs": [], "servers": []}
         return httpx.Response(404) if name.endswith("ID") else httpx.Response(200, json=empty)
 
-    return Driver(lbctl, httpx.MockTransport(answer))
+    return Adapter(lbctl, httpx.MockTransport(answer))
 
 
 def read(lbctl, lb=None, backends=(), stats=None):
@@ -201,7 +201,7 @@ def test_a_clone_of_the_recorded_server_is_ordered_as_the_original_was(lbctl, cl
         }
         return httpx.Response(200, json=bodies.get(name, original["response"]))
 
-    adapter = Driver(lbctl, httpx.MockTransport(answer))
+    adapter = Adapter(lbctl, httpx.MockTransport(answer))
     order = CloneOrder(source=SERVER, name="copy", type="pro2-xs", token="t")
     assert "PRO2-XS in fr-par-1 at EUR 0.1122 an hour" in adapter.review_clone(order, None)[0]
     lbctl.wait(10)

@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 from scaleway import Client
 from scaleway.instance.v1 import InstanceV1API, IpType, VolumeServerTemplate
 from scaleway.ipam.v1 import IpamV1API
@@ -20,40 +19,33 @@ def client(cloud, url):
     return Client(access_key="SCW" + "X" * 17, secret_key=cloud.token, api_url=url, **place)
 
 
-@pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-
 def test_the_sdk_and_lbctl_see_each_others_changes(real_lbctl):
     cloud = ScalewayEmulator()
     cloud.busy_time, cloud.page_limit = 0, 2
     one, two, three = (cloud.add_server(f"web-{number}") for number in (1, 2, 3))
     cloud.add_pool(cloud.add_balancer("web"), [one, two])
-    with serve(cloud.app) as url:
-        real_lbctl.connect(cloud, url)
-        sdk = client(cloud, url)
-        lbs = LbV1ZonedAPI(sdk)
-        (lb,) = lbs.list_lbs_all()
-        (backend,) = lbs.list_backends_all(lb_id=lb.id)
-        nic = InstanceV1API(sdk).list_servers_all()[2].private_nics[0]
-        leases = IpamV1API(sdk).list_i_ps_all(resource_id=nic.id)
-        (address,) = (lease.address.partition("/")[0] for lease in leases if not lease.is_ipv6)
-        stats = lbs.list_backend_stats(lb_id=lb.id)
-        assert [str(row.last_health_check_status) for row in stats.backend_servers_stats] == [
-            "passed"
-        ] * stats.total_count
+    sdk = client(cloud, real_lbctl.serve(cloud))
+    lbs = LbV1ZonedAPI(sdk)
+    (lb,) = lbs.list_lbs_all()
+    (backend,) = lbs.list_backends_all(lb_id=lb.id)
+    nic = InstanceV1API(sdk).list_servers_all()[2].private_nics[0]
+    leases = IpamV1API(sdk).list_i_ps_all(resource_id=nic.id)
+    (address,) = (lease.address.partition("/")[0] for lease in leases if not lease.is_ipv6)
+    stats = lbs.list_backend_stats(lb_id=lb.id)
+    assert [str(row.last_health_check_status) for row in stats.backend_servers_stats] == [
+        "passed"
+    ] * stats.total_count
 
-        lbs.add_backend_servers(backend_id=backend.id, server_ip=[address])
-        lbs.remove_backend_servers(backend_id=backend.id, server_ip=[two.address])
-        listed = members(real_lbctl("list", "--json").expect(0))
-        assert {member["instance"] for member in listed.values()} == {"web-1", "web-3"}
+    lbs.add_backend_servers(backend_id=backend.id, server_ip=[address])
+    lbs.remove_backend_servers(backend_id=backend.id, server_ip=[two.address])
+    listed = members(real_lbctl("list", "--json").expect(0))
+    assert {member["instance"] for member in listed.values()} == {"web-1", "web-3"}
 
-        real_lbctl("detach", "web", "web-3", "--drain", "0", "--yes").expect(0)
-        real_lbctl("health-check", "web", "--path", "/ready", "--no-wait", "--yes").expect(0)
-        backend = lbs.get_backend(backend_id=backend.id)
-        assert address == three.address
-        assert (backend.pool, backend.health_check.http_config.uri) == ([one.address], "/ready")
+    real_lbctl("detach", "web", "web-3", "--drain", "0", "--yes").expect(0)
+    real_lbctl("health-check", "web", "--path", "/ready", "--no-wait", "--yes").expect(0)
+    backend = lbs.get_backend(backend_id=backend.id)
+    assert address == three.address
+    assert (backend.pool, backend.health_check.http_config.uri) == ([one.address], "/ready")
 
 
 def test_calls_with_no_recording_are_made_as_the_sdk_makes_them(adapter, cloud):
