@@ -120,5 +120,6 @@ def _promised(order, first, now):
         case "apply":
             # A server that only inherited a member's address is reported, never removed.
             others = (name for name in now if not name.startswith("stranger"))
-            return dict.fromkeys(others, absent) | dict.fromkeys(order.names, ("active", "draining"))
+            listed = dict.fromkeys(order.names, ("active", "draining"))
+            return dict.fromkeys(others, absent) | listed
     return {}
