@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from lbctl.providers.ibm_classic import credentials as softlayer
 from tests.providers.haproxy.lab import Lab
 from tests.support.screen import Screen
 from tests.support.shop import Shop
@@ -16,8 +17,10 @@ LOOPBACK = ("127.0.0.1", "::1")
 
 
 @pytest.fixture(scope="session")
-def bytecode(tmp_path_factory):
-    return tmp_path_factory.mktemp("bytecode")
+def bytecode(tmp_path_factory, worker_id):
+    """One folder for all the workers of a run."""
+    base = tmp_path_factory.getbasetemp()
+    return (base if worker_id == "master" else base.parent) / "bytecode"
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +60,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("LBCTL_CONFIG", str(tmp_path / "config.toml"))
     monkeypatch.setenv("LBCTL_STATE_DIR", str(tmp_path / "state"))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setattr(softlayer, "FILES", (str(tmp_path / "softlayer.conf"), "~/.softlayer"))
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

@@ -221,13 +221,16 @@ def test_a_nic_is_attached_with_nothing_changed_but_its_pools(azure):
 
 
 def follow(azure, accepted, polled):
-    adapter = azure({"^PUT": accepted, "^GET": polled})
+    """Send a write and follow it to its end. Returns the method of each request."""
+    sent = []
+    adapter = azure({"^PUT": accepted, "^GET": polled}, sent)
     api = adapter.provider._api
 
     async def write():
         await Follower(api, "it").finish(await api.send("PUT", path(accepted)))
 
     adapter.run(write())
+    return [request.method for request in sent]
 
 
 def test_operations_end_as_their_status_says(azure):
@@ -245,7 +248,7 @@ def test_operations_end_as_their_status_says(azure):
 
 def test_a_write_that_is_finished_at_once_needs_no_poll(azure):
     [created] = exchanges("PUT", NIC, status=201)
-    follow(azure, created, exchanges("GET", BALANCER, status=404)[0])
+    assert follow(azure, created, exchanges("GET", BALANCER, status=404)[0]) == ["PUT"]
 
 
 @pytest.mark.parametrize(

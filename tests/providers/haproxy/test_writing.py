@@ -122,7 +122,7 @@ def test_removal_ends_the_requests_that_outlast_the_drain(lab, driver):
 def test_an_idle_connection_left_during_maintenance_does_not_block_deletion(lab, driver):
     lab.backend("web", ["a check pool-purge-delay 1h"], "http-reuse always")
     lab.start()
-    running = lab.slow_request("web", 1.5)
+    running = lab.slow_request("web", 4)
     lab.send("set server web/a state maint")
     assert running.result() == (200, "a")
     assert "still has connections" in lab.send("del server web/a")

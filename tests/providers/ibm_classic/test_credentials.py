@@ -1,16 +1,16 @@
 import pytest
 
 from lbctl.core.errors import BadInput
-from lbctl.providers.ibm_classic import Settings, credentials
+from lbctl.providers.ibm_classic import Settings
 from lbctl.providers.ibm_classic.credentials import ENDPOINT, find_credentials
 
 KEY = "s3cret%key"
 CLEAN = f"[softlayer]\nusername = 1_ops@example.com\napi_key = {KEY}\ntimeout = 0\n"
 
 
-@pytest.fixture(autouse=True)
-def system_file(home, monkeypatch):
-    monkeypatch.setattr(credentials, "FILES", (str(home / "softlayer.conf"), "~/.softlayer"))
+@pytest.fixture
+def system_file(home):
+    """What `home` puts in place of the file under /etc."""
     return home / "softlayer.conf"
 
 

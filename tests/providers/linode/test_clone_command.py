@@ -99,8 +99,9 @@ def test_losing_the_reply_to_any_write_changes_nothing(lbctl, cloud, pool, old, 
             lbctl.network.replies_to_lose = 1
         return answer()
 
+    cloud.copy_time = cloud.boot_time = 2
     cloud.interceptors.append(lose)
-    lbctl(*NAMED).expect(0)
+    lbctl(*NAMED, "--drain", "1s").expect(0)
     assert len(cloud.writes) > write
     assert_replaced(cloud, pool)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from functools import cache
 
 import httpx
 import msgspec
@@ -45,6 +46,7 @@ def kind(method, url):
     return f"{method} {path[1:]}"
 
 
+@cache
 def successes(name, fragment=""):
     rows = (r for r in recorded("scaleway") if r["status"] < 300 and fragment in r["url"])
     return [row for row in rows if kind(row["method"], row["url"]) == name]
