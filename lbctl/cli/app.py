@@ -24,7 +24,7 @@ from lbctl.core.goal import MinHealthy, Policy
 from lbctl.core.model import Pool
 from lbctl.core.names import PoolNames
 from lbctl.core.text import command
-from lbctl.engine.site import Selection, Site
+from lbctl.engine.site import OnUnread, Selection, Site
 from lbctl.providers.settings import Wiring, api_log
 from lbctl.store.bindings import load_bindings, update_bindings
 from lbctl.store.journal import unfinished_runs
@@ -137,7 +137,9 @@ class App:
         while self.sites:
             await self.sites.popitem()[1].aclose()
 
-    async def observe(self, context: Context, select: Selection = list) -> Fleet:
+    async def observe(
+        self, context: Context, select: Selection = list, on_unread: OnUnread | None = None
+    ) -> Fleet:
         """Read a context, and add what lbctl remembers of it."""
         site = self.site(context)
         runs = [
@@ -147,7 +149,7 @@ class App:
             # The last write of a run that was just killed may not show yet.
             ended = max((run.updated_at for run in runs if not run.running), default=0)
             await asyncio.sleep(site.provider.read_lag - max(time.time() - ended, 0))
-        fleet = await site.observe(select)
+        fleet = await site.observe(select, on_unread)
         return replace(
             fleet,
             bindings=self.remember(site),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from lbctl.core.directory import Directory
-from lbctl.core.errors import ProviderError
+from lbctl.core.errors import LbctlError, ProviderError
 from lbctl.core.fleet import Fleet
 from lbctl.core.model import Balancer, BalancerRef, Instance, Pool, PoolRef
 from lbctl.core.provider import Provider
@@ -15,6 +15,7 @@ from lbctl.polling import Poll, now, together
 T = TypeVar("T")
 
 Selection = Callable[[Sequence[BalancerRef]], Iterable[BalancerRef]]
+OnUnread = Callable[[BalancerRef, LbctlError], None]
 
 
 class Reading(NamedTuple):
@@ -34,15 +35,27 @@ class Site:
         self._calls: dict[object, tuple[float, asyncio.Task[Any]]] = {}
         self._pending: set[asyncio.Task[Any]] = set()
 
-    async def observe(self, select: Selection = list) -> Fleet:
-        """Read the selected balancers and every instance, all at once."""
+    async def observe(self, select: Selection = list, on_unread: OnUnread | None = None) -> Fleet:
+        """Read the selected balancers and every instance, all at once.
 
-        async def read_selected() -> list[Balancer]:
+        A balancer that cannot be read is an error, unless `on_unread` is there to be told.
+        """
+
+        async def read(ref: BalancerRef) -> Balancer | None:
+            try:
+                return await self.read_fresh(ref)
+            except LbctlError as error:
+                if on_unread is None:
+                    raise
+                on_unread(ref, error)
+                return None
+
+        async def read_selected() -> list[Balancer | None]:
             self.listed = await self.provider.balancers()
-            return await together(map(self.read_fresh, dict.fromkeys(select(self.listed))))
+            return await together(map(read, dict.fromkeys(select(self.listed))))
 
         found: list[Any] = await together([read_selected(), self.relist()])
-        return self.fleet([self._keep(balancer) for balancer in found[0]])
+        return self.fleet([self._keep(balancer) for balancer in found[0] if balancer])
 
     def fleet(self, balancers: Sequence[Balancer]) -> Fleet:
         return Fleet(
