@@ -1,12 +1,13 @@
 """The provider protocol, for IBM Cloud classic."""
 
+import asyncio
 from collections.abc import Awaitable, Collection, Sequence
 from typing import Any
 
 from lbctl.core.errors import Busy, TurnedAway
 from lbctl.core.model import Balancer, BalancerRef, Instance
 from lbctl.core.provider import Edit, Route
-from lbctl.polling import together
+from lbctl.polling import SHORTEST_PAUSE, now, together
 from lbctl.providers.crowd import Crowd
 from lbctl.providers.ibm_classic import instances, rules, translate, wire, writes
 from lbctl.providers.ibm_classic.api import LBAAS, SoftLayer, Vanished
@@ -20,6 +21,9 @@ class IbmClassic:
     def __init__(self, api: SoftLayer) -> None:
         self._api = api
         self._wholes = Crowd(self._whole, self._listed_wholes)
+        self._asking = asyncio.Lock()
+        self._busy: dict[str, str | None] = {}
+        self._listed_at = float("-inf")
 
     async def balancers(self) -> Sequence[BalancerRef]:
         rows = await self._api.listing(_ALL, wire.Reference, wire.REFERENCE_MASK)
@@ -36,7 +40,13 @@ class IbmClassic:
         return translate.balancer(ref, raw, health)
 
     async def busy(self, ref: BalancerRef) -> str | None:
-        return translate.busy(await self._wholes.read(ref.id))
+        """One listing serves all who ask within a moment. No write relies on its answer."""
+        async with self._asking:
+            if now() - self._listed_at >= SHORTEST_PAUSE / 2:
+                rows = await self._api.listing(_ALL, wire.ListedBalancer, wire.STATUS_MASK)
+                self._busy = {row.uuid: translate.busy(row) for row in rows}
+                self._listed_at = now()
+        return self._busy.get(ref.id)
 
     async def instances(self) -> Sequence[Instance]:
         return await instances.read_all(self._api)

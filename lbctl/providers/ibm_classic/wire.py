@@ -9,6 +9,7 @@ BALANCER_MASK = (
     "mask[members,listeners[defaultPool[healthMonitor],l7Policies[l7Rules]],"
     "l7Pools[l7Members,l7HealthMonitor,l7SessionAffinity]]"
 )
+STATUS_MASK = "mask[id,uuid,provisioningStatus,operatingStatus]"
 REFERENCE_MASK = "mask[id,uuid,name]"
 _SERVER = (
     "id,hostname,primaryBackendIpAddress,primaryIpAddress,provisionDate,tagReferences[tag[name]]"
