@@ -9,8 +9,8 @@ from lbctl.core.errors import LbctlError, ProviderError
 from lbctl.core.fleet import Fleet
 from lbctl.core.model import Balancer, BalancerRef, Instance, Pool, PoolRef
 from lbctl.core.provider import Provider
-from lbctl.engine.recent import RecentWrites
 from lbctl.polling import Poll, now, together
+from lbctl.store.recent import RecentWrites
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ import pytest
 
 from lbctl.core.floor import Floor
 from lbctl.engine import instances, waits
-from lbctl.engine.recent import RecentWrites
 from lbctl.store.locks import Locks
+from lbctl.store.recent import RecentWrites
 from tests.simulation.orders import Order
 from tests.simulation.schedules import KINDS, Fault, Moment, schedule_for
 from tests.simulation.simulation import simulate
