@@ -1,9 +1,12 @@
 """The command line. Until a command runs, it loads only click, so help and completion are quick."""
 
+import gc
 import os
 
 
 def main() -> None:
+    # A fleet is many small objects that all stay alive, so looking for cycles often is a waste.
+    gc.set_threshold(50_000)
     from lbctl.cli.root import lbctl
 
     if "_LBCTL_COMPLETE" in os.environ:
