@@ -12,7 +12,7 @@ from tests.support.shop import Shop
 from tests.support.terminal import LBCTL, Terminal, VirtualTerminal
 
 AMBIENT = ("LBCTL_", "XDG_", "SCW_", "SCALEWAY_", "SL_", "SOFTLAYER_", "IAAS_", "IC_", "IBMCLOUD_")
-AMBIENT += ("LINODE_", "AZURE_", "ARM_", "AWS_", "NO_COLOR", "FORCE_COLOR", "COLUMNS")
+AMBIENT += ("LINODE_", "AZURE_", "ARM_", "AWS_", "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES")
 LOOPBACK = ("127.0.0.1", "::1")
 
 

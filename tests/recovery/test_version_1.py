@@ -33,6 +33,8 @@ def assert_kept(stored, read, at="$"):
         for key, value in stored.items():
             assert key in read, f"{at}.{key} was lost"
             assert_kept(value, read[key], f"{at}.{key}")
+    elif at.endswith((".tags", ".allow")):  # sets, which have no order
+        assert sorted(read) == sorted(stored), at
     elif isinstance(stored, list):
         for item, found in zip(stored, read, strict=True):
             assert_kept(item, found, f"{at}[]")
