@@ -63,7 +63,11 @@ class Process:
     def interrupt(self):
         """Ctrl-C. Before the run begins it is as good as a kill."""
         handler = self.handlers.get(signal.SIGINT)
-        self.kill() if handler in (None, signal.default_int_handler) else handler()
+        if handler in (None, signal.default_int_handler):
+            self.kill()
+        else:
+            # In its own thread: an alarm goes off in whichever thread is handing over its turn.
+            self._loop.call_soon_threadsafe(handler)
 
     @property
     def is_dead(self):
