@@ -84,7 +84,10 @@ def unmet(job, world, excused=()):
     order = job.order
     for pool in order.reaches(world):
         now = world.standing(pool)
-        for name, wanted in _promised(order, job.first[pool], now).items():
+        first = {
+            n: seat for n, seat in job.first[pool].items() if (pool, n) not in world.never_seen
+        }
+        for name, wanted in _promised(order, first, now).items():
             if name not in excused and (state := now.get(name, (None,))[0]) not in wanted:
                 yield f"{name} is {state or 'absent'} in {pool.label}"
         for name in order.names if order.verb == "attach" and order.option else ():

@@ -34,6 +34,7 @@ class World:
         self.lines = []
         self.struck = Counter()
         self.disturbed = set()  # the names of servers that something but lbctl has affected
+        self.never_seen = set()  # memberships that another writer ended before lbctl's first call
         self.watchers = []  # of each restart by a roll's command
         self._sent = 0
         self._cues = defaultdict(list)
@@ -136,6 +137,8 @@ class World:
                 member.state = "draining"
             case "other-removes" | "other-drains" if member:
                 cloud.remove_member(pool, member)
+                if not cloud.calls:
+                    self.never_seen.add((pool, event.server))
             case _:
                 return
         if cloud.provider == "azure" and event.kind.startswith("other"):
