@@ -7,6 +7,7 @@ import asyncio
 import heapq
 import itertools
 import threading
+import traceback
 from dataclasses import dataclass, field
 
 NEVER = float("inf")
@@ -22,6 +23,7 @@ class Clock:
     def __init__(self):
         self.now = 0.0
         self.current = Sleeper()  # the thread that made the clock
+        self.errors = []  # tracebacks from alarms and threads, which have nobody to raise to
         self._sleepers = [self.current]
         self._alarms = []
         self._order = itertools.count()
@@ -48,11 +50,9 @@ class Clock:
 
         def run():
             sleeper.turn.acquire()
-            try:
-                body()
-            finally:
-                self._sleepers.remove(sleeper)
-                self._hand_over().turn.release()
+            self._attempt(body)
+            self._sleepers.remove(sleeper)
+            self._hand_over().turn.release()
 
         self._sleepers.append(sleeper)
         threading.Thread(target=run, daemon=True).start()
@@ -68,7 +68,13 @@ class Clock:
                 self.now, self.current = max(self.now, first.wakes_at), first
                 return first
             self.now, _, action = heapq.heappop(self._alarms)
+            self._attempt(action)
+
+    def _attempt(self, action):
+        try:
             action()
+        except (Exception, SystemExit, asyncio.CancelledError):
+            self.errors.append(traceback.format_exc())
 
 
 class Loop(asyncio.BaseEventLoop):

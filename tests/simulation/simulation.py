@@ -60,6 +60,8 @@ class Simulation:
         world.cloud.interceptors.remove(faults)
         world.clock.sleep(SETTLE_TIME)
         self._converge(job, process)
+        for error in world.clock.errors:
+            self.judge.charge("bug", error)
 
     def _prepare(self, order):
         """A rebind needs a server that lbctl remembers, and that has since been replaced."""

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from tests.simulation.schedules import schedule_for
-from tests.simulation.simulation import simulate
+from tests.simulation.schedules import Moment, schedule_for
+from tests.simulation.simulation import Simulation, simulate
+from tests.simulation.stories import REPLACE, crash, detach, play
 
 SEEDS = range(240)
 
@@ -24,3 +25,11 @@ def test_a_schedule_replays_alike():
         return re.sub(r"/lbctl-\w+", "", "\n".join(simulate(schedule).world.lines))
 
     assert story() == story()
+
+
+@pytest.mark.parametrize("part", ["_rival", "_stop"], ids=["in a thread", "in an alarm"])
+def test_an_error_in_the_simulation_itself_fails_the_schedule(monkeypatch, part):
+    monkeypatch.setattr(Simulation, part, lambda *_: 1 / 0)
+    simulation = play("linode", REPLACE, rival=(detach("web-2"), Moment(0, 0)), stops=(crash(1),))
+    [(rule, how)] = simulation.judge.violations
+    assert rule == "bug" and "ZeroDivisionError" in how
