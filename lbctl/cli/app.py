@@ -146,7 +146,7 @@ class App:
             r for r in unfinished_runs() if any(p.context == site.context for p in r.goal.pools)
         ]
         if self.flags.yes is not None:
-            # The last write of a run that was just killed may not show yet.
+            # What a run did just before it was killed, such as creating a clone, may not show yet.
             ended = max((run.updated_at for run in runs if not run.running), default=0)
             await asyncio.sleep(site.provider.read_lag - max(time.time() - ended, 0))
         fleet = await site.observe(select, on_unread)

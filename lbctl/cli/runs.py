@@ -10,7 +10,7 @@ from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Create, Delete, Policy
 from lbctl.core.goals import recovery
 from lbctl.core.goals.roll import repeats, require_unmoved
-from lbctl.core.history import Ending, Run
+from lbctl.core.history import Ended, Ending, Run
 from lbctl.core.model import PoolRef
 from lbctl.core.planner import make_plan
 from lbctl.core.probes import is_storable
@@ -20,7 +20,7 @@ from lbctl.store.journal import (
     Journal,
     read_run,
     run_ids,
-    runs_closed_since,
+    runs_since,
     unfinished_ids,
     unfinished_runs,
 )
@@ -85,14 +85,23 @@ def undo(app: App, typed: str | None) -> None:
     elif run.ending is Ending.UNDONE:
         app.output.show([f"Run {run.id} is undone already. For another: {command('undo', 'RUN')}"])
     else:
-        _require_idle(run)
-        run = _with_first_tries(run)
-        fleets = _observe(app, run)
-        # The run's waivers stay with it, but its pace suits the same pools again.
-        pace = run.attempts[-1].policy
-        policy = app.flags.policy(Policy(timeout=pace.timeout, drain=pace.drain))
-        app.output.out.print((f"Undoing: {run.goal.title}", "bold"), "")
-        carry_out(app, make_plan(recovery.undo(run, fleets), fleets, policy), fleets)
+        _take_back(app, run)
+
+
+def _take_back(app: App, run: Run) -> None:
+    _require_idle(run)
+    tries = _first_tries(run)
+    began, *rest = run.records
+    run = replace(run, records=[began, *(t for tried in tries for t in tried.touches), *rest])
+    fleets = _observe(app, run)
+    # After the reading, so that the journals hold every write that it shows.
+    since = runs_since(min(each.began_at for each in (run, *tries)), but=run.id)
+    others = [other for other in since if other.id not in {tried.id for tried in tries}]
+    # The run's waivers stay with it, but its pace suits the same pools again.
+    pace = run.attempts[-1].policy
+    policy = app.flags.policy(Policy(timeout=pace.timeout, drain=pace.drain))
+    app.output.out.print((f"Undoing: {run.goal.title}", "bold"), "")
+    carry_out(app, make_plan(recovery.undo(run, others, fleets), fleets, policy), fleets)
 
 
 def _candidates(app: App, ids: Iterable[str]) -> Iterator[Run]:
@@ -114,16 +123,16 @@ def _require_idle(run: Run) -> None:
             )
 
 
-def _with_first_tries(run: Run) -> Run:
+def _first_tries(run: Run) -> list[Run]:
     """A command that was interrupted and then typed again is one change to the operator."""
-    began, *rest = run.records
-    touches = (
-        touch
-        for tried in runs_closed_since(run.attempts[0].at)
-        if tried.id < run.id and tried.ending is Ending.SUPERSEDED and repeats(run.goal, tried)
-        for touch in tried.touches
-    )
-    return replace(run, records=[began, *touches, *rest])
+    return [
+        tried
+        for tried in runs_since(run.began_at, but=run.id)
+        if isinstance(end := tried.records[-1], Ended)
+        and end.ending is Ending.SUPERSEDED
+        and tried.began_at < run.began_at < end.at
+        and repeats(run.goal, tried)
+    ]
 
 
 def _observe(app: App, run: Run) -> Fleets:

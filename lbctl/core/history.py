@@ -1,6 +1,6 @@
 """What a run's journal holds, and what follows from it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -53,6 +53,16 @@ class MemberTouched(_Record, frozen=True):
     port: int | None
     before: Member | None
     weighed: bool = False  # the write set its weight
+    at: float = 0  # orders the writes of different runs; 0 where the journal does not say
+
+    @property
+    def subject(self) -> Hashable:
+        return self.pool.key, self.endpoint.key, self.port
+
+    @property
+    def found(self) -> object:
+        was = self.before
+        return was and (was.name, was.endpoint.address, was.state, was.weight)
 
 
 class CheckTouched(_Record, frozen=True):
@@ -60,6 +70,15 @@ class CheckTouched(_Record, frozen=True):
     pool: PoolRef
     before: Check
     fields: tuple[str, ...]
+    at: float = 0
+
+    @property
+    def subject(self) -> Hashable:
+        return self.pool.key, self.before.name
+
+    @property
+    def found(self) -> object:
+        return self.before.fields
 
 
 class Retracted(_Record, frozen=True):
@@ -92,15 +111,15 @@ Touch = MemberTouched | CheckTouched
 Record = Began | MemberTouched | CheckTouched | Retracted | Stepped | Finished | Ended
 
 
-def touch_of(change: str, edit: Edit) -> Touch:
+def touch_of(change: str, edit: Edit, at: float) -> Touch:
     pool = edit.pool.ref
     if isinstance(edit, SetCheck):
         fields = (f for f, value in edit.check.fields.items() if value != edit.before.fields[f])
-        return CheckTouched(change, pool, edit.before, tuple(fields))
+        return CheckTouched(change, pool, edit.before, tuple(fields), at)
     if isinstance(edit, Add):
-        return MemberTouched(change, pool, edit.endpoint, edit.port, None)
+        return MemberTouched(change, pool, edit.endpoint, edit.port, None, at=at)
     member, weighed = edit.member, getattr(edit, "weight", None) is not None
-    return MemberTouched(change, pool, member.endpoint, member.port, member, weighed)
+    return MemberTouched(change, pool, member.endpoint, member.port, member, weighed, at)
 
 
 def touches_in(records: Sequence[Record]) -> list[Touch]:
@@ -129,6 +148,10 @@ class Run:
     @property
     def goal(self) -> Goal:
         return self.attempts[0].goal
+
+    @property
+    def began_at(self) -> float:
+        return self.attempts[0].at
 
     @property
     def ending(self) -> Ending:

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from lbctl.core.authorship import still_standing
 from lbctl.core.errors import LbctlError
+from lbctl.core.fleet import Fleets
 from lbctl.core.goal import GUARDS, Change, Create
 from lbctl.core.goals.recovery import reversal
 from lbctl.core.history import (
@@ -30,7 +32,7 @@ from lbctl.engine.events import Event, Happening, Listener
 from lbctl.engine.setbacks import Setback
 from lbctl.engine.site import Site
 from lbctl.polling import together
-from lbctl.store.journal import Journal
+from lbctl.store.journal import Journal, runs_since
 
 
 @dataclass
@@ -78,6 +80,7 @@ class _Execution:
         self._listen = listen
         self._actions = Actions(plan, sites, journal, brake, listen)
         self._report = Report(journal.id)
+        self._first_attempt = next(r for r in journal.records if isinstance(r, Began))
 
     async def run(self) -> Report:
         report = self._report
@@ -104,10 +107,9 @@ class _Execution:
     async def _track(self, number: int, steps: Sequence[Step]) -> Ending:
         if await self._graph(steps, self._finish):
             return Ending.DONE
-        records = self._journal.records
-        goal = next(record.goal for record in records if isinstance(record, Began))
+        track = self._first_attempt.goal.tracks[number]
         failed = [step.change for step in steps if step in self._report.errors and step.change]
-        setback = Setback(goal.tracks[number], failed, touches_in(records))
+        setback = Setback(track, failed, touches_in(self._journal.records))
         if setback.to_revert and not await self._roll_back(setback.to_revert, steps):
             return Ending.STOPPED
         return setback.ending
@@ -166,9 +168,13 @@ class _Execution:
     async def _roll_back(self, touches: Sequence[Touch], steps: Sequence[Step]) -> bool:
         self._listen(Event(Happening.ROLLING_BACK))
         self._actions.begin_rollback(touch.pool for touch in touches)
-        keys = {touch.change for touch in touches}
+        policy = replace(self._plan.policy, probe=None, allow=frozenset(GUARDS))
         try:
-            plan = await self._plan_reversal(touches)
+            fleets = await self._read_fresh(touches)
+            # After the reading, so that the journals hold every write that it shows.
+            others = runs_since(self._first_attempt.at, but=self._journal.id)
+            touches = still_standing(touches, others)
+            plan = make_plan(reversal(touches, fleets), fleets, policy, self._plan.floors)
         except LbctlError as error:
             self._report.rollback_errors.append(error)
             return False
@@ -181,17 +187,17 @@ class _Execution:
             if step in self._report.errors
         }
         self._report.rollback_errors += stuck.values()
+        keys = {touch.change for touch in touches}
         for step in steps:
             intent = self._actions.intents.get(step)
             if intent and intent.sent and intent.change in keys and step.pool not in stuck:
                 self._record(step, Status.REVERTED)
         return not stuck
 
-    async def _plan_reversal(self, touches: Sequence[Touch]) -> Plan:
+    async def _read_fresh(self, touches: Sequence[Touch]) -> Fleets:
         fleets = {}
         for context in {touch.pool.context for touch in touches}:
             site = self._sites[context]
             refs = {touch.pool.balancer for touch in touches if touch.pool.context == context}
             fleets[context] = site.fleet(await together(map(site.read_fresh, refs)))
-        policy = replace(self._plan.policy, probe=None, allow=frozenset(GUARDS))
-        return make_plan(reversal(touches, fleets), fleets, policy, self._plan.floors)
+        return fleets

@@ -1,6 +1,7 @@
 """The one writer: lock, read again, skip what is done, check the floor, write, read back."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 from lbctl.core.errors import Busy, LbctlError, ProviderError, Refused, TurnedAway, Uncertain
@@ -163,7 +164,7 @@ class Writer:
         async with self._brake.in_flight():
             self._site.recent.sending(edits.values())
             for intent, edit in edits.items():
-                self._journal.append(touch_of(intent.change, edit))
+                self._journal.append(touch_of(intent.change, edit, time.time()))
             self._journal.sync()
             for intent, edit in edits.items():
                 intent.sent.append(edit)

@@ -113,19 +113,15 @@ def unfinished_runs() -> list[Run]:
     return [run for run in _readable(sorted(_ids(UNFINISHED))) if run.ending.unfinished]
 
 
-def runs_closed_since(moment: float) -> list[Run]:
-    """The earliest first."""
-    ids = []
-    for id in sorted(_ids(FINISHED)):
+def runs_since(moment: float, but: str) -> list[Run]:
+    """All runs but one that may have done anything since then, the earliest first."""
+    ids = set(_ids(UNFINISHED))
+    for id in _ids(FINISHED):
         with suppress(OSError):
             # A file's time may be coarser than the clock.
             if _path(FINISHED, id).stat().st_mtime > moment - 2:
-                ids.append(id)
-    return [
-        run
-        for run in _readable(ids)
-        if isinstance(end := run.records[-1], Ended) and end.at > moment
-    ]
+                ids.add(id)
+    return list(_readable(sorted(ids - {but})))
 
 
 def read_run(id: str) -> Run | None:

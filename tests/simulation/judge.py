@@ -95,8 +95,8 @@ class Judge:
             return
         lowers = _rank(new) < _rank(old)
         if job.undone:
-            # If its own write never showed, an undo cannot tell another writer's from it.
-            lowers, names = not lowers, names & self._world.disturbed
+            # If its own write never showed, an undo cannot tell an outside writer's from it.
+            lowers, names = not lowers, names & self._world.meddled
         allowed = order.may_lower if lowers else order.may_raise
         if pool not in order.reaches(self._world) or not any(map(allowed, names)):
             change = f"{_name(seat)} in {pool.label}: {_shown(old)} -> {_shown(new)}"

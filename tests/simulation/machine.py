@@ -19,7 +19,7 @@ from lbctl.store.journal import Journal
 from tests.simulation.clock import NEVER, Loop
 from tests.simulation.network import Network
 
-EPOCH = 1_800_000_000
+EPOCH = 1_700_000_000  # in the past, so that no file looks older than a simulated moment
 LONGEST_LIFE = 3000  # seconds; every wait has a deadline, so a process this old has hung
 
 _parse_url = lru_cache(4096)(httpx._urls.urlparse)

@@ -23,7 +23,7 @@ def play(kind, *orders, members=2, pools=1, sick=None, **rest):
 
 
 def rules_broken(kind, *orders, **rest):
-    """Over several throws of the dice, where reads may be stale."""
-    throws = range(6 if rest.get("stale") else 1)
+    """Over several throws of the dice, where reads may be stale or a crash may lose a write."""
+    throws = range(6 if rest.get("stale") else 2 if rest.get("stops") else 1)
     played = (play(kind, *orders, dice=dice, **rest) for dice in throws)
     return {rule for simulation in played for rule, _ in simulation.judge.violations}

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from lbctl.core.floor import Floor
-from lbctl.engine import instances, waits
+from lbctl.engine import executor, instances, waits
 from lbctl.store.locks import Locks
 from lbctl.store.recent import RecentWrites
 from tests.simulation.orders import Order
@@ -28,6 +28,7 @@ SAFEGUARDS = {
     "drain timer": (waits, "timer", nothing),
     "recent writes": (RecentWrites, "show_in", lambda *_: True),
     "last look": (instances, "require_dispensable", nothing),
+    "other journals": (executor, "runs_since", lambda *_, but: []),
 }
 
 
@@ -76,6 +77,16 @@ def test_without_the_last_look_a_member_is_deleted(without):
     back_in = Order("attach", 0, ("web-1",)), Moment(2, 1)
     order = Order("replace", 0, ("web-1", "new-1"), "delete")
     assert "delete" in without("last look", "scaleway", order, rival=back_in)
+
+
+def test_without_the_other_journals_a_rollback_removes_another_runs_member(without):
+    schedule = {
+        "sick": "new-1",
+        "stops": (crash(1), crash(1, 2)),
+        "faults": (Fault("server-error", True, AT_ONCE, 1),),
+        "rival": (REPLACE, Moment(0, 0.5)),
+    }
+    assert "scope" in without("other journals", "scaleway", REPLACE, **schedule)
 
 
 @pytest.mark.parametrize(

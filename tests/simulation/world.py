@@ -34,6 +34,7 @@ class World:
         self.lines = []
         self.struck = Counter()
         self.disturbed = set()  # the names of servers that something but lbctl has affected
+        self.meddled = set()  # those of them that were affected from beyond this machine
         self.never_seen = set()  # memberships that another writer ended before lbctl's first call
         self.watchers = []  # of each restart by a roll's command
         self._sent = 0
@@ -129,6 +130,7 @@ class World:
                 stranger = cloud.add_server(f"stranger-{cloud.serial()}")
                 cloud.set_address(stranger, address)
                 self.disturbed.add(stranger.name)
+                self.meddled.add(stranger.name)
             case "deleted":
                 cloud.delete(server)
             case "other-adds" if not member:
@@ -144,6 +146,7 @@ class World:
         if cloud.provider == "azure" and event.kind.startswith("other"):
             pool.balancer.details["writes"] += 1  # and so its etag
         self.disturbed |= {event.server, address}
+        self.meddled |= {event.server, address}
         self.strike(event.kind, event.server)
 
     def _populate(self, options):

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from lbctl.core.authorship import still_standing
 from lbctl.core.fleet import Fleets
 from lbctl.core.goal import (
     Change,
@@ -14,6 +15,7 @@ from lbctl.core.goal import (
     Goal,
     Join,
     Leave,
+    PoolChange,
     Recheck,
     Stage,
     Track,
@@ -33,10 +35,11 @@ def remainder(run: Run) -> Goal:
     return replace(run.goal, tracks=tuple(tracks))
 
 
-def undo(run: Run, fleets: Fleets) -> Goal:
+def undo(run: Run, others: Iterable[Run], fleets: Fleets) -> Goal:
     doomed = {change.instance for change in run.goal.changes if isinstance(change, Delete)}
-    goal = reversal(run.touches, fleets, doomed)
-    notes = (*goal.notes, *_lasting(run))
+    standing = still_standing(run.touches, others)
+    goal = reversal(standing, fleets, doomed)
+    notes = (*goal.notes, *dict.fromkeys(_ceded(run, standing)), *_lasting(run))
     return replace(
         goal,
         title=command("undo", run.id),
@@ -144,17 +147,11 @@ class _Reversal:
 
 def _firsts(touches: Iterable[Touch]) -> Iterator[tuple[Touch, bool]]:
     """The first touch of each member or check, and whether any touch set the weight."""
-    firsts: dict[object, Touch] = {}
-    weighed = set()
+    by_subject = defaultdict(list)
     for touch in touches:
-        key: object
-        if isinstance(touch, CheckTouched):
-            key = (touch.pool.key, touch.before.name)
-        else:
-            key = (touch.pool.key, touch.endpoint.key, touch.port)
-            weighed.update([key] * touch.weighed)
-        firsts.setdefault(key, touch)
-    return ((touch, key in weighed) for key, touch in firsts.items())
+        by_subject[touch.subject].append(touch)
+    for each in by_subject.values():
+        yield each[0], any(isinstance(t, MemberTouched) and t.weighed for t in each)
 
 
 def _remaining(stages: Sequence[Stage], run: Run) -> tuple[Stage, ...]:
@@ -179,6 +176,14 @@ def _remaining(stages: Sequence[Stage], run: Run) -> tuple[Stage, ...]:
         return change
 
     return staged(*([resumed(c) for c in stage if not is_spent(c)] for stage in stages[start:]))
+
+
+def _ceded(run: Run, standing: Sequence[Touch]) -> Iterator[str]:
+    keys = {touch.change for touch in run.touches} - {touch.change for touch in standing}
+    for change in run.goal.changes:
+        if change.key in keys and isinstance(change, PoolChange):
+            what = "The health check" if isinstance(change, Recheck) else change.name
+            yield f"{what} in {change.pool} is left as it is: that is a later run's doing."
 
 
 def _lasting(run: Run) -> Iterator[str]:
