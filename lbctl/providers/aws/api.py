@@ -47,7 +47,11 @@ class NoSuchGroup(NotFound):
     pass
 
 
-_GONE = {"LoadBalancerNotFound": NotFound, "TargetGroupNotFound": NoSuchGroup}
+_GONE = {
+    "LoadBalancerNotFound": NotFound,
+    "TargetGroupNotFound": NoSuchGroup,
+    "ClusterNotFoundException": NotFound,
+}
 
 
 class Service(Api):

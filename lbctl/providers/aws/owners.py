@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from lbctl.polling import together
 from lbctl.providers.aws import wire
-from lbctl.providers.aws.api import Account, Denied
+from lbctl.providers.aws.api import Account, Denied, NoSuchGroup
 from lbctl.providers.aws.batching import Once, chunks
 from lbctl.providers.crowd import Crowd
+from lbctl.providers.http import NotFound
 
 _CLUSTER_TAGS = ("elbv2.k8s.aws/cluster", "eks:eks-cluster-name")
 _SERVICE_TAG = "kubernetes.io/service-name"
@@ -69,27 +70,38 @@ class Owners:
 
     async def _services(self, cluster: str) -> list[wire.EcsService]:
         ecs = self._account.ecs
-        pages = await ecs.pages("ListServices", wire.ServiceArns, cluster=cluster, maxResults=100)
-        replies = await together(
-            ecs.ask("DescribeServices", wire.EcsServices, cluster=cluster, services=some)
-            for some in chunks([arn for page in pages for arn in page.items], 10)
-        )
+        try:
+            pages = await ecs.pages(
+                "ListServices", wire.ServiceArns, cluster=cluster, maxResults=100
+            )
+            replies = await together(
+                ecs.ask("DescribeServices", wire.EcsServices, cluster=cluster, services=some)
+                for some in chunks([arn for page in pages for arn in page.items], 10)
+            )
+        except NotFound:
+            return []  # the cluster was deleted after it was listed
         return [service for reply in replies for service in reply.items]
 
     async def _all_tagged(self, wanted: Collection[Arns]) -> dict[Arns, Claims]:
         return dict.fromkeys(wanted, await self._tagged(tuple(chain.from_iterable(wanted))))
 
     async def _tagged(self, arns: Arns) -> Claims:
-        replies = await together(
-            self._account.elb.ask("DescribeTags", wire.Tags, ResourceArns=some)
-            for some in chunks(arns, 20)
-        )
         return {
             group.resource_arn: owner
-            for reply in replies
+            for reply in await self._describe_tags(arns, 20)
             for group in reply.items
             if (owner := _kubernetes(wire.by_key(group.tags)))
         }
+
+    async def _describe_tags(self, arns: Sequence[str], at_once: int) -> list[wire.Tags]:
+        async def describe(some: Sequence[str]) -> list[wire.Tags]:
+            try:
+                return [await self._account.elb.ask("DescribeTags", wire.Tags, ResourceArns=some)]
+            except NoSuchGroup:
+                # One that was deleted after it was listed fails the call for all.
+                return await self._describe_tags(some, 1) if len(some) > 1 else []
+
+        return list(chain.from_iterable(await together(map(describe, chunks(arns, at_once)))))
 
 
 async def _if_allowed(look_up: Callable[..., Awaitable[Claims]], *arguments: Any) -> Claims | None:

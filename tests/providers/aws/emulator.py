@@ -218,6 +218,8 @@ class AwsEmulator(Account):
         return {"clusterArns": ["main"] if self.services else []}
 
     def _list_services(self, query):
+        if not self.services:
+            raise query.refusal("ClusterNotFoundException", "Cluster not found.")
         names = [service["serviceName"] for service in self.services]
         page, token = self._page(query, names, "nextToken", "maxResults", 10, 100)
         return {"serviceArns": page, "nextToken": token}

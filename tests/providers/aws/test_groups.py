@@ -50,9 +50,18 @@ def test_arns_work_as_names(lbctl, front, pool, ip_pool):
     assert list(pools(lbctl("list", f"{front.id}/{pool.id}", "--json").expect(0))) == ["front/web"]
 
 
-def test_a_group_deleted_in_the_middle_of_a_read_is_left_out(lbctl, cloud, front, pool, ip_pool):
-    before(cloud, doing("DescribeTargetHealth"), lambda: front.pools.remove(ip_pool))
-    assert list(pools(lbctl("list", "--json").expect(0))) == ["front/web"]
+@pytest.mark.parametrize("call", ["Tags", "TargetGroupAttributes", "TargetHealth"])
+def test_a_group_deleted_during_a_read_is_left_out(lbctl, cloud, front, pool, ip_pool, call):
+    OWNERS["Kubernetes service shop/web"](cloud, pool)
+    before(cloud, doing(f"Describe{call}"), lambda: front.pools.remove(ip_pool))
+    listing = lbctl("list", "--json").expect(0)
+    assert list(pools(listing)) == ["front/web"] and "owned-by-controller" in listing.findings
+
+
+def test_a_cluster_deleted_during_a_read_owns_nothing(lbctl, cloud, pool):
+    OWNERS["ECS service blue"](cloud, pool)
+    before(cloud, doing("ListServices"), cloud.services.clear)
+    assert "owned-by-controller" not in lbctl("list", "--json").expect(0).findings
 
 
 @pytest.mark.parametrize(("kind", "port"), [("lambda", None), ("alb", 80)])
