@@ -31,7 +31,7 @@ def test_one_run_shows_its_steps_and_the_ways_on(lbctl, crasher):
     assert "done shop/http attach web-4" in text and f"lbctl resume {id}" in text
 
 
-@pytest.mark.parametrize("command", ["resume", "undo"])
+@pytest.mark.parametrize("command", ["history", "resume", "undo"])
 def test_a_run_must_be_named_unmistakably(lbctl, shop, command):
     for _ in range(2):
         lbctl("attach", shop.label, "web-1", "--yes").expect(0)
