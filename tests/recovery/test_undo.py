@@ -13,6 +13,11 @@ def test_undoing_an_attach_that_changed_nothing_removes_nothing(lbctl, shop, clo
     assert shop.members() == active(1, 2, 3, 4) and len(cloud.writes) == writes
 
 
+def test_undo_does_not_claim_to_have_undone_a_run_that_wrote_nothing(lbctl, shop):
+    lbctl("attach", shop.label, "web-1", "--yes").expect(0)
+    assert "had changed nothing" in lbctl("undo", "--yes").expect(0).text
+
+
 @on("scaleway", "ibm")
 def test_undoing_an_attach_removes_only_the_members_it_added(lbctl, shop):
     lbctl("attach", shop.label, "web-3", "web-4", "--yes").expect(0)

@@ -40,13 +40,11 @@ def undo(run: Run, others: Iterable[Run], fleets: Fleets) -> Goal:
     standing = still_standing(run.touches, others)
     goal = reversal(standing, fleets, doomed)
     notes = (*goal.notes, *dict.fromkeys(_ceded(run, standing)), *_lasting(run))
-    return replace(
-        goal,
-        title=command("undo", run.id),
-        promise=f"Undid run {run.id}" + (", as far as it can be." if notes else "."),
-        notes=notes,
-        undoes=run.id,
-    )
+    if notes:
+        promise = f"Undid run {run.id}, as far as it can be."
+    else:
+        promise = f"Undid run {run.id}." if standing else f"Run {run.id} had changed nothing."
+    return replace(goal, title=command("undo", run.id), promise=promise, notes=notes, undoes=run.id)
 
 
 def reversal(touches: Iterable[Touch], fleets: Fleets, doomed: Container[str] = ()) -> Goal:
