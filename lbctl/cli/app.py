@@ -23,7 +23,7 @@ from lbctl.core.fleet import Fleet
 from lbctl.core.goal import MinHealthy, Policy
 from lbctl.core.model import Pool
 from lbctl.core.names import PoolNames
-from lbctl.core.text import command
+from lbctl.core.text import Argument, command
 from lbctl.engine.site import OnUnread, Selection, Site
 from lbctl.providers.settings import Wiring, api_log
 from lbctl.store.bindings import load_bindings, update_bindings
@@ -182,12 +182,10 @@ class App:
         index_names(replace(site.fleet(list(site.latest.values())), bindings=bindings))
         return bindings
 
-    def title(self, *arguments: str) -> str:
+    def title(self, verb: str, *arguments: Argument) -> str:
         """A command as it would be typed, for the journal."""
-        words = list(arguments)
-        if not self._is_default(self.context):
-            words[1:1] = ["-c", self.context.name]
-        return command(*words)
+        context = [] if self._is_default(self.context) else ["-c", self.context.name]
+        return command(verb, context, *arguments)
 
     def _is_default(self, context: Context) -> bool:
         return self.contexts.default is not None and self.contexts.default.name == context.name

@@ -13,6 +13,7 @@ from lbctl.core.goals.replacement import clone_instance, clone_name, replace_ins
 from lbctl.core.model import Instance
 from lbctl.core.provider import CloneOrder
 from lbctl.core.subjects import Subject, Subjects
+from lbctl.core.text import Argument
 from lbctl.engine.instances import cloner_of, read_user_data
 
 
@@ -60,7 +61,7 @@ class Replacement:
         old = subjects.pick(self.old)
         new = subjects.pick(self.new) if self.new else old
         if new is old and old.endpoint:
-            both = fleet.command("replace-instance", self.old, "NAME", "--rebind")
+            both = fleet.command("replace-instance", self.old, "NAME", ["--rebind"])
             raise BadInput(
                 f"{self.old} is an address, so it does not say which instance is meant.",
                 f"Name the instance too: {both}",
@@ -75,7 +76,7 @@ class Replacement:
         if self.rebind and len(clones) == 1 and not (to_move or delete):
             return replace_instance(title, fleet, old, Subject.of(clones[0]))
         if old.instance is None:
-            other = fleet.command("replace-instance", old.name, "NEW", "--rebind")
+            other = fleet.command("replace-instance", old.name, "NEW", ["--rebind"])
             raise BadInput(
                 f"{old.name} is no live instance, so it cannot be cloned.",
                 f"Create the new one yourself, and run: {other}",
@@ -87,7 +88,7 @@ class Replacement:
         name = self._clone_name(old.name)
         if any(instance.name.casefold() == name.casefold() for instance in fleet.directory):
             flags = ["--rebind", *["--delete-old"] * self.delete_old]
-            use_it = fleet.command("replace-instance", old.name, name, *flags)
+            use_it = fleet.command("replace-instance", old.name, name, flags)
             resumable = (run for run in fleet.runs if any(c.name == name for c in run.goal.changes))
             lines = [f"To finish the run that made it: lbctl resume {run.id}" for run in resumable]
             raise BadInput(
@@ -128,13 +129,13 @@ class Replacement:
     def _clone_name(self, old: str) -> str:
         return (self.name or clone_name(old)).strip()
 
-    def _words(self) -> list[str]:
+    def _words(self) -> list[Argument]:
         valued = {"--type": self.type, "--name": self.name, "--user-data": self.user_data}
         flags = {"--clone": self.clone, "--rebind": self.rebind, "--delete-old": self.delete_old}
         return [
             *filter(None, [self.old, self.new]),
-            *(word for option, value in valued.items() if value for word in (option, value)),
-            *(flag for flag, given in flags.items() if given),
+            *([option, value] for option, value in valued.items() if value),
+            [flag for flag, given in flags.items() if given],
         ]
 
 

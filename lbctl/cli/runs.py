@@ -61,7 +61,7 @@ def resume(app: App, typed: str | None) -> None:
     if not (app.flags.probe or is_storable(last.policy.probe or "")):
         raise BadInput(
             "The run's --probe had a query, which is never stored.",
-            f"Give it again: {command('resume', run.id, '--probe', 'URL')}",
+            f"Give it again: {command('resume', run.id, ['--probe', 'URL'])}",
         )
     _require_idle(run)
     fleets = _observe(app, run)

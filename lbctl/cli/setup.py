@@ -29,7 +29,7 @@ def add_context(app: App, name: str, provider: str, keys: Mapping[str, Any]) -> 
     config.contexts[name] = table
     if len(config.contexts) == 1:
         config.default_context = name
-    _save(app, f"Added {name} to {contexts.path}. Next: {command('doctor', '-c', name)}")
+    _save(app, f"Added {name} to {contexts.path}. Next: {command('doctor', ['-c', name])}")
 
 
 def check_name(app: App, name: str) -> None:
@@ -38,7 +38,7 @@ def check_name(app: App, name: str) -> None:
     if name.casefold() in map(str.casefold, app.contexts.configured):
         raise BadInput(
             f"There is a context {name} already.",
-            f"Choose another name, or first run: {command('context', 'remove', name)}",
+            f"Choose another name, or first run: {command('context', ['remove'], name)}",
         )
 
 

@@ -36,7 +36,7 @@ def change_members(
         about = [pool]
     pools = about or fleet.pools
     subjects = select(app, fleet, names, tags)
-    title = app.title(verb, *["--everywhere"] * everywhere, *words, *tag_words(tags))
+    title = app.title(verb, ["--everywhere"] * everywhere, *words, tag_words(tags))
     change(app, goal(title, fleet, pools, subjects), fleet, about)
 
 

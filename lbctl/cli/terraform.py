@@ -22,7 +22,7 @@ def diff_terraform(app: App, path: str) -> None:
 
     def how_to_check(cloud: str) -> str:
         others = (c.name for c in app.contexts.all if c.provider == cloud and c not in chosen)
-        commands = [command("diff", "--terraform", path, "-c", name) for name in others]
+        commands = [command("diff", ["--terraform", path, "-c", name]) for name in others]
         return "; or: ".join(commands) or (
             "Plan again if the plan is old. Otherwise add a context for it: lbctl context add"
         )

@@ -6,7 +6,7 @@ from lbctl.core.bindings import Binding
 from lbctl.core.fleet import Fleet
 from lbctl.core.history import Run
 from lbctl.core.model import Can, Finding, Health, Member, Pool, Power, Severity
-from lbctl.core.text import command, format_address, format_age
+from lbctl.core.text import Argument, command, format_address, format_age
 
 
 def findings(fleet: Fleet, pools: Iterable[Pool]) -> list[Finding]:
@@ -73,7 +73,7 @@ class _PoolFindings:
 
     def _restore(self, binding: Binding) -> str:
         new = () if self._restorable(binding) else ("NEW",)
-        return self._fleet.command("replace-instance", binding.name, *new, "--rebind")
+        return self._fleet.command("replace-instance", binding.name, *new, ["--rebind"])
 
     def _of_member(self, member: Member) -> Iterator[Finding]:
         address = member.endpoint.address or member.endpoint.key
@@ -101,7 +101,7 @@ class _PoolFindings:
                 "stale-address",
                 f"The pool holds {shown}, which fails its check and belongs to no instance. "
                 "The console still shows it as a member.",
-                self._fleet.command("replace-instance", address, "NAME", "--rebind"),
+                self._fleet.command("replace-instance", address, "NAME", ["--rebind"]),
             )
         return self._finding(
             "unmatched-address",
@@ -119,7 +119,7 @@ class _PoolFindings:
                 "no-health-check",
                 "The pool takes traffic but has no working health check. Whatever the console "
                 "shows as up, a dead member keeps its share of requests.",
-                self._command("health-check", "--protocol", "http", "--path", "/")
+                self._command("health-check", ["--protocol", "http", "--path", "/"])
                 if editable
                 else "Give the pool a check. Until then, pass --probe URL when changing it.",
             )
@@ -150,7 +150,7 @@ class _PoolFindings:
         severity = Severity.NOTICE if run.running else Severity.WARNING
         return Finding("unfinished-run", severity, f"run {run.id}", message, fix)
 
-    def _command(self, name: str, *arguments: str) -> str:
+    def _command(self, name: str, *arguments: Argument) -> str:
         return self._fleet.command(name, self._fleet.argument(self._pool), *arguments)
 
     def _finding(

@@ -69,8 +69,8 @@ class Fleet:
         first = balancer.name if self._balancer_names[balancer.name] < 2 else balancer.id
         return f"{first}/{pool.ref.name if namesakes < 2 else pool.ref.id}"
 
-    def command(self, *arguments: str) -> str:
-        return text.command(*arguments, *(() if self.is_default else ("-c", self.context)))
+    def command(self, verb: str, *arguments: text.Argument) -> str:
+        return text.command(verb, *arguments, [] if self.is_default else ["-c", self.context])
 
     @cached_property
     def _pools(self) -> dict[str, Pool]:

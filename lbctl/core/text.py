@@ -5,8 +5,11 @@ import re
 import shlex
 from collections.abc import Iterable
 from ipaddress import ip_address, ip_network
+from itertools import chain
 
 from lbctl.core.errors import BadInput
+
+Argument = str | list[str]  # of a command: an operand, or options with their values
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _NUMBER = r"(?:[0-9]{1,9}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})"
@@ -95,6 +98,10 @@ def suggestion(typed: str, names: Iterable[str]) -> str | None:
     return f"Did you mean {' or '.join(by_folded[n] for n in nearest)}?" if nearest else None
 
 
-def command(*arguments: str) -> str:
-    """An lbctl command that is safe to paste into a shell."""
-    return shlex.join(("lbctl", *arguments))
+def command(verb: str, *arguments: Argument) -> str:
+    """An lbctl command that is safe to paste into a shell, whatever the names in it."""
+    operands = [each for each in arguments if isinstance(each, str)]
+    if any(operand.startswith("-") for operand in operands):
+        arguments = (*(each for each in arguments if isinstance(each, list)), "--", *operands)
+    words = chain.from_iterable([each] if isinstance(each, str) else each for each in arguments)
+    return shlex.join(("lbctl", verb, *words))

@@ -7,7 +7,7 @@ from lbctl.core.bindings import Binding
 from lbctl.core.fleet import Fleet
 from lbctl.core.goal import MinHealthy
 from lbctl.core.model import Can, Instance, Member, Pool
-from lbctl.core.text import format_address
+from lbctl.core.text import Argument, format_address
 from lbctl.terraform.impact import Fate, Loss
 from lbctl.terraform.plan import Resource
 from lbctl.terraform.resources import Server, kind_of
@@ -18,9 +18,9 @@ NEW = "NEW"  # stands for an instance that only the operator can name
 class Remedies:
     def __init__(self, fleet: Fleet, min_healthy: MinHealthy | None) -> None:
         self._fleet = fleet
-        self._floor: tuple[str, ...] = ()
+        self._floor: list[str] = []
         if min_healthy:
-            self._floor = ("--min-healthy", f"{min_healthy.amount:.10g}{'%' * min_healthy.percent}")
+            self._floor = ["--min-healthy", f"{min_healthy.amount:.10g}{'%' * min_healthy.percent}"]
 
     def for_loss(self, pool: Pool, loss: Loss) -> str:
         if loss.fate is Fate.BACKUP:  # no command makes one
@@ -28,8 +28,8 @@ class Remedies:
         instance = loss.member.instance
         if instance is None or loss.fate < Fate.RESTART:
             verb = "drain" if loss.fate is Fate.DRAIN else "detach"
-            return self._in(pool, verb, self._member(pool, loss.member), *self._floor)
-        steps = [self._fleet.command("detach", "--everywhere", self._name(instance), *self._floor)]
+            return self._in(pool, verb, self._member(pool, loss.member), self._floor)
+        steps = [self._fleet.command("detach", ["--everywhere"], self._name(instance), self._floor)]
         if loss.fate is not Fate.DESTROY:
             steps += [_targeted_apply(loss.cause), *self._attachments(instance, loss)]
         return " && ".join(steps)
@@ -42,8 +42,8 @@ class Remedies:
         return self.attach(pool, self._name(instance), absent.port) if instance else None
 
     def attach(self, pool: Pool, name: str = NEW, port: int | None = None) -> str:
-        options = ("--port", str(port)) if port and Can.PORT in pool.can else ()
-        return self._in(pool, "attach", name, *options)
+        options = ["--port", str(port)] if port and Can.PORT in pool.can else []
+        return self._in(pool, "attach", name, options)
 
     def name_afterwards(self, instance: Instance, loss: Loss) -> str:
         """What the instance answers to once the change is applied."""
@@ -73,7 +73,7 @@ class Remedies:
         port = member.port if Can.PORT in pool.can else None
         return format_address(member.endpoint.address, port) or member.endpoint.key
 
-    def _in(self, pool: Pool, verb: str, *arguments: str) -> str:
+    def _in(self, pool: Pool, verb: str, *arguments: Argument) -> str:
         return self._fleet.command(verb, self._fleet.argument(pool), *arguments)
 
 

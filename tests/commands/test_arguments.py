@@ -1,5 +1,7 @@
 """Names and options as people type them, and what they are told when one is wrong."""
 
+import shlex
+
 import pytest
 
 from lbctl.core.text import format_duration, parse_duration
@@ -105,6 +107,46 @@ def test_a_hostile_name_stays_text(lbctl, shop, name):
         assert not {"\x1b", "\u202e"} & set(result.stdout + result.stderr)
     members = lbctl("list", "--json").members
     assert name in [member["instance"] for member in members]
+
+
+def paste(lbctl, line):
+    _, verb, *words = shlex.split(line[line.index("lbctl ") :])
+    return lbctl(verb, "--yes", *words).expect(0)
+
+
+@pytest.mark.parametrize("name", ["-web", "--min-healthy=0", "--rebind"])
+def test_a_printed_fix_works_for_a_name_that_looks_like_an_option(lbctl, shop, name):
+    shop.web[1].name = name
+    lbctl("list").expect(0)
+    shop.cloud.set_address(shop.web[1])
+    [finding] = lbctl("list", "--json").expect(0).json["findings"]
+
+    paste(lbctl, finding["fix"])
+
+    assert shop.members() == {name: "active"} | active(2, 3)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("attach", "--tag", "web", "--", "-shop", "-web"),
+        ("detach", "--everywhere", "--", "-web"),
+        ("health-check", "--path", "/ready", "--", "-shop"),
+        ("replace-instance", "--rebind", "--", "-web", "-web"),
+        ("roll", "--", "-shop", "true", "--help"),
+    ],
+    ids=lambda words: words[0],
+)
+def test_the_history_gives_such_names_as_they_can_be_typed_again(lbctl, shop, words):
+    shop.balancer.name, shop.web[1].name = "-shop", "-web"
+    lbctl(words[0], "--yes", *words[1:]).expect(0)
+    [run] = lbctl("history", "--json").json["runs"]
+
+    paste(lbctl, run["command"])
+
+    assert [again["command"] for again in lbctl("history", "--json").json["runs"]] == [
+        run["command"]
+    ] * 2
 
 
 def test_a_probe_with_a_password_is_refused_without_showing_it(lbctl, shop):

@@ -47,5 +47,5 @@ def command(
     fleet, found = app.pool(pool)
     subjects = select(app, fleet, instances, tags)
     given = [f"--{name}={value}" for name, value in (("port", port), ("weight", weight)) if value]
-    title = app.title("attach", pool, *instances, *tag_words(tags), *given)
+    title = app.title("attach", pool, *instances, tag_words(tags), given)
     change(app, attach(title, fleet, found, subjects, port, weight), fleet, [found])

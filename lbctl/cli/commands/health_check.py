@@ -58,6 +58,6 @@ def command(app: App, pool: str, name: str | None, **given: str | float | None) 
         app.output.show(check_lines(found, checks), checks=list(map(check_document, checks)))
         Survey([(fleet, [found])]).warn_of_runs(app)
         return
-    words = (f"--{key}={value}" for key, value in ({"check": name} | options).items() if value)
-    goal = change_check(app.title("health-check", pool, *words), found, name, wanted)
+    words = [f"--{key}={value}" for key, value in ({"check": name} | options).items() if value]
+    goal = change_check(app.title("health-check", pool, words), found, name, wanted)
     change(app, goal, fleet, [found])

@@ -47,5 +47,8 @@ def command(app: App, pool: str, argv: tuple[str, ...], batch: int) -> None:
             "Give the program and its arguments as separate words, or use: sh -c '...'",
         )
     fleet, found = app.pool(pool, and_the_rest=True)
-    title = app.title("roll", pool, *["--batch", str(batch)] * (batch > 1), "--", *argv)
+    options = ["--batch", str(batch)] * (batch > 1)
+    # One "--" serves both the command and a pool whose name looks like an option.
+    words = [*options, "--", pool] if pool.startswith("-") else [pool, *options, "--"]
+    title = app.title("roll", [*words, *argv])
     change(app, roll(title, fleet, found, batch, argv), fleet)

@@ -54,7 +54,7 @@ def clone_instance(
     title: str, fleet: Fleet, old: Instance, create: Create, rebind: bool, delete: Delete | None
 ) -> Goal:
     if not rebind:
-        command = fleet.command("replace-instance", old.name, create.name, "--rebind")
+        command = fleet.command("replace-instance", old.name, create.name, ["--rebind"])
         promise = f"{create.name} is running. To move the memberships to it: {command}"
         return Goal(title=title, tracks=(Track(staged([create])),), promise=promise)
     vacancies = list(_vacancies(fleet, Subject.of(old)))
@@ -160,7 +160,7 @@ def _in_place(fleet: Fleet, old: Subject, new: Subject) -> list[Join]:
     if present:
         raise BadInput(
             f"There is nothing to rebind, and {new.name} is out of rotation.",
-            f"To put it back: {fleet.command('undrain', '--everywhere', new.name)}",
+            f"To put it back: {fleet.command('undrain', ['--everywhere'], new.name)}",
         )
     strays = dict.fromkeys(
         member.endpoint.address or member.endpoint.key
@@ -168,7 +168,7 @@ def _in_place(fleet: Fleet, old: Subject, new: Subject) -> list[Join]:
         for member in pool.members
         if is_stray(fleet, pool, member) and pool.health(member) is not Health.HEALTHY
     )
-    rebinds = [fleet.command("replace-instance", ip, new.argument, "--rebind") for ip in strays]
+    rebinds = [fleet.command("replace-instance", ip, new.argument, ["--rebind"]) for ip in strays]
     lines = ["If one of these stale addresses was its own:", *rebinds] if rebinds else []
     lines += ["To add it to a pool:", fleet.command("attach", "POOL", new.argument)]
     who = new.name if old == new else f"{old.name} or {new.name}"

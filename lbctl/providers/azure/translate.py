@@ -190,11 +190,11 @@ def _findings(ref: PoolRef, backend: Backend) -> Iterator[Finding]:
     for probe, _ in backend.probes:
         shown, real = probe.properties.number_of_probes, probe.properties.probe_threshold or 1
         if shown and shown != real:
-            options = ("-c", ref.context, "--check", probe.name, "--retries", str(shown))
+            options = ["-c", ref.context, "--check", probe.name, "--retries", str(shown)]
             yield notice(
                 "ignored-field",
                 f"The portal shows an unhealthy threshold of {shown} for probe {probe.name} "
                 f"(numberOfProbes), which Azure ignores. It acts on probeThreshold, {real}.",
-                command("health-check", str(ref), *options),
+                command("health-check", str(ref), options),
             )
             return

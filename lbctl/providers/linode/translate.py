@@ -135,7 +135,7 @@ def _findings(ref: PoolRef, config: wire.Config, nodes: Sequence[wire.Node]) -> 
             str(ref),
             "Cloud Manager offers Linodes by name, but the API holds only their addresses. "
             "Deleting a Linode silently deletes its nodes, and a recreated one gets none.",
-            command("replace-instance", "NAME", "--rebind"),
+            command("replace-instance", "NAME", ["--rebind"]),
         )
     if config.check == "connection" and config.check_path:
         yield Finding(
@@ -144,5 +144,5 @@ def _findings(ref: PoolRef, config: wire.Config, nodes: Sequence[wire.Node]) -> 
             str(ref),
             f"Cloud Manager shows a TCP check. The API also holds the path {config.check_path}, "
             "which that check never requests.",
-            command("health-check", str(ref), "--protocol", "http", "--path", config.check_path),
+            command("health-check", str(ref), ["--protocol", "http", "--path", config.check_path]),
         )
