@@ -1,12 +1,12 @@
 """The path that every change takes: plan, show, confirm, execute, report."""
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
-from itertools import cycle
+from contextlib import AbstractContextManager, nullcontext
 
 from msgspec.structs import replace
 
 from lbctl.cli.app import App
+from lbctl.cli.closing import close_other_runs
 from lbctl.cli.folding import COMMAND
 from lbctl.cli.relay import relayed_stderr
 from lbctl.cli.signals import on_interrupt
@@ -19,8 +19,7 @@ from lbctl.core.errors import Interrupted, LbctlError, ProviderError, Refused
 from lbctl.core.findings import findings
 from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Create, Goal, Leave
-from lbctl.core.goals.roll import repeats
-from lbctl.core.history import Ended, Ending
+from lbctl.core.history import Ending
 from lbctl.core.model import Pool
 from lbctl.core.planner import Plan, make_plan
 from lbctl.core.text import command
@@ -28,7 +27,7 @@ from lbctl.engine.brake import Brake
 from lbctl.engine.events import Event, Happening, Listener
 from lbctl.engine.executor import Report, execute
 from lbctl.engine.instances import cloner_of
-from lbctl.store.journal import Journal, read_run
+from lbctl.store.journal import Journal
 
 
 def change(app: App, goal: Goal, fleet: Fleet, about: Iterable[Pool] = ()) -> None:
@@ -81,11 +80,7 @@ async def run_plan(
     for context in fleets:
         app.remember(app.sites[context], left)
     if report.ending is Ending.DONE:
-        runs = {run.id: run for fleet in fleets.values() for run in fleet.runs}
-        for run in filter(lambda run: not run.running and repeats(plan.goal, run), runs.values()):
-            _mark_superseded(run.id)
-        if plan.goal.undoes:
-            _mark_undone(plan.goal.undoes)
+        close_other_runs(plan.goal, (run for fleet in fleets.values() for run in fleet.runs))
     return report
 
 
@@ -159,20 +154,3 @@ def raise_gravest(app: App, errors: list[LbctlError]) -> None:
 
 def _gravest(errors: list[LbctlError]) -> LbctlError:
     return max(errors, key=lambda error: error.exit_code)
-
-
-def _mark_undone(id: str) -> None:
-    """Undoing an undo puts the run that it reversed in effect again, and so on down the chain."""
-    endings = cycle((Ending.UNDONE, Ending.DONE))
-    run = read_run(id)
-    while run:
-        with suppress(Refused), Journal(run.id) as journal:
-            journal.end(next(endings))
-        run = read_run(run.goal.undoes) if run.goal.undoes else None
-
-
-def _mark_superseded(id: str) -> None:
-    with suppress(Refused), Journal(id) as journal:
-        last = journal.records[-1]
-        if not isinstance(last, Ended) or last.ending.unfinished:  # or another process closed it
-            journal.end(Ending.SUPERSEDED)

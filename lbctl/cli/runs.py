@@ -9,8 +9,9 @@ from lbctl.core.errors import BadInput, Refused
 from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Create, Delete, Policy
 from lbctl.core.goals import recovery
-from lbctl.core.goals.roll import repeats, require_unmoved
-from lbctl.core.history import Ended, Ending, Run
+from lbctl.core.goals.roll import require_unmoved
+from lbctl.core.goals.tries import earlier_tries, last_try
+from lbctl.core.history import Ending, Run
 from lbctl.core.model import PoolRef
 from lbctl.core.planner import make_plan
 from lbctl.core.probes import is_storable
@@ -82,26 +83,26 @@ def undo(app: App, typed: str | None) -> None:
     run = next(changes, None) if typed is None else pick_run(typed)
     if run is None:
         app.output.show(["Nothing to undo."])
-    elif run.ending is Ending.UNDONE:
+        return
+    run = last_try(run, runs_since(run.began_at, but=run.id))
+    if run.ending is Ending.UNDONE:
         app.output.show([f"Run {run.id} is undone already. For another: {command('undo', 'RUN')}"])
     else:
         _take_back(app, run)
 
 
 def _take_back(app: App, run: Run) -> None:
-    _require_idle(run)
-    tries = _first_tries(run)
-    began, *rest = run.records
-    run = replace(run, records=[began, *(t for tried in tries for t in tried.touches), *rest])
-    fleets = _observe(app, run)
+    tries = [*earlier_tries(run, runs_since(run.began_at, but=run.id)), run]
+    for each in tries:
+        _require_idle(each)
+    fleets = _observe(app, *tries)
     # After the reading, so that the journals hold every write that it shows.
-    since = runs_since(min(each.began_at for each in (run, *tries)), but=run.id)
-    others = [other for other in since if other.id not in {tried.id for tried in tries}]
+    others = _apart_from(tries, runs_since(tries[0].began_at, but=run.id))
     # The run's waivers stay with it, but its pace suits the same pools again.
     pace = run.attempts[-1].policy
     policy = app.flags.policy(Policy(timeout=pace.timeout, drain=pace.drain))
     app.output.out.print((f"Undoing: {run.goal.title}", "bold"), "")
-    carry_out(app, make_plan(recovery.undo(run, others, fleets), fleets, policy), fleets)
+    carry_out(app, make_plan(recovery.undo(tries, others, fleets), fleets, policy), fleets)
 
 
 def _candidates(app: App, ids: Iterable[str]) -> Iterator[Run]:
@@ -123,30 +124,24 @@ def _require_idle(run: Run) -> None:
             )
 
 
-def _first_tries(run: Run) -> list[Run]:
-    """A command that was interrupted and then typed again is one change to the operator."""
-    return [
-        tried
-        for tried in runs_since(run.began_at, but=run.id)
-        if isinstance(end := tried.records[-1], Ended)
-        and end.ending is Ending.SUPERSEDED
-        and tried.began_at < run.began_at < end.at
-        and repeats(run.goal, tried)
-    ]
-
-
-def _observe(app: App, run: Run) -> Fleets:
-    ids = {(pool.context, pool.balancer.id) for pool in _pools(run)}
-    everywhere = run.goal.is_roll  # its instances may have joined other pools since
+def _observe(app: App, *runs: Run) -> Fleets:
+    ids = {(pool.context, pool.balancer.id) for run in runs for pool in _pools(run)}
+    everywhere = runs[-1].goal.is_roll  # its instances may have joined other pools since
 
     async def observe(name: str) -> Fleet:
         fleet = await app.observe(
             app.contexts.named(name),
             lambda refs: [ref for ref in refs if everywhere or (name, ref.id) in ids],
         )
-        return replace(fleet, runs=[other for other in fleet.runs if other.id != run.id])
+        return replace(fleet, runs=_apart_from(runs, fleet.runs))
 
-    return {fleet.context: fleet for fleet in app.run(together(map(observe, _contexts(run))))}
+    contexts = {name for run in runs for name in _contexts(run)}
+    return {fleet.context: fleet for fleet in app.run(together(map(observe, contexts)))}
+
+
+def _apart_from(runs: Iterable[Run], others: Iterable[Run]) -> list[Run]:
+    ids = {run.id for run in runs}
+    return [other for other in others if other.id not in ids]
 
 
 def _contexts(run: Run) -> set[str]:

@@ -1,27 +1,47 @@
 """Which of a run's writes are still its own to take back.
 
-A run that is killed during a write never learns the outcome. The next run to write that member or
-check records what it found there, and so settles the matter.
+Every write records what it found. If a later run found a member or check as this run had, then
+what this run did in between left no trace, and what is there now is the later run's. That also
+settles a write whose outcome was never learned, because its run was killed.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
 
-from lbctl.core.history import Run, Touch
+from lbctl.core.history import Ending, Run, Touch
+
+
+class _Sighting(NamedTuple):
+    at: float
+    found: object
+    is_new_wish: bool  # as opposed to putting back what some run had changed
 
 
 def still_standing(own: Iterable[Touch], others: Iterable[Run]) -> list[Touch]:
-    """Those of a run's writes that no other run found to have left no trace."""
-    theirs = defaultdict(list)
-    for touch in sorted((t for run in others for t in run.touches), key=lambda t: t.at):
-        theirs[touch.subject].append(touch)
-    standing, fresh_starts = [], set()
+    sightings = _sightings(others)
+    void_until: dict[Hashable, float] = defaultdict(float)
+    standing = []
     for touch in own:
-        if following := next((t for t in theirs[touch.subject] if t.at > touch.at), None):
-            if following.found == touch.found:
-                fresh_starts.add(id(following))
-            # That goes for the run's further writes up to then too, since they came to nothing.
-            if id(following) in fresh_starts:
-                continue
-        standing.append(touch)
+        later = [each for each in sightings[touch.subject] if each.at > touch.at]
+        for each in later:
+            if each.found == touch.found and (each is later[0] or each.is_new_wish):
+                void_until[touch.subject] = max(void_until[touch.subject], each.at)
+        if touch.at >= void_until[touch.subject]:
+            standing.append(touch)
     return standing
+
+
+def _sightings(runs: Iterable[Run]) -> dict[Hashable, list[_Sighting]]:
+    """For each member and check, the earliest first."""
+    sightings = defaultdict(list)
+    for run in runs:
+        stands = not run.goal.undoes and run.ending not in (Ending.UNDONE, Ending.ROLLED_BACK)
+        seen = set()
+        for touch in run.touches:
+            is_new_wish = stands and touch.subject not in seen
+            sightings[touch.subject].append(_Sighting(touch.at, touch.found, is_new_wish))
+            seen.add(touch.subject)
+    for each in sightings.values():
+        each.sort(key=lambda sighting: sighting.at)
+    return sightings

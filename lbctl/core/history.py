@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lbctl.core.floor import Floor
 from lbctl.core.goal import Goal, Leave, Policy
@@ -53,7 +54,7 @@ class MemberTouched(_Record, frozen=True):
     port: int | None
     before: Member | None
     weighed: bool = False  # the write set its weight
-    at: float = 0  # orders the writes of different runs; 0 where the journal does not say
+    at: float = 0  # orders the writes of different runs
 
     @property
     def subject(self) -> Hashable:
@@ -123,12 +124,16 @@ def touch_of(change: str, edit: Edit, at: float) -> Touch:
 
 
 def touches_in(records: Sequence[Record]) -> list[Touch]:
-    """Every write that may have happened, in order."""
+    """Every write that may have happened, in order. An untimed one is as old as its attempt."""
     standing: dict[int, Touch] = {}
     latest: dict[str, int] = {}
+    began = 0.0
     for position, record in enumerate(records):
-        if isinstance(record, MemberTouched | CheckTouched):
-            standing[position], latest[record.change] = record, position
+        if isinstance(record, Began):
+            began = record.at
+        elif isinstance(record, MemberTouched | CheckTouched):
+            standing[position] = record if record.at else replace(record, at=began)
+            latest[record.change] = position
         elif isinstance(record, Retracted):
             standing.pop(latest.get(record.change, -1), None)
     return list(standing.values())
@@ -157,6 +162,14 @@ class Run:
     def ending(self) -> Ending:
         last = self.records[-1]
         return last.ending if isinstance(last, Ended) else Ending.INTERRUPTED
+
+    @property
+    def own_ending(self) -> Ending:
+        """As it was before any undo."""
+        endings = (
+            r.ending if isinstance(r, Ended) else Ending.INTERRUPTED for r in self.records[::-1]
+        )
+        return next(ending for ending in endings if ending is not Ending.UNDONE)
 
     @property
     def status(self) -> str:

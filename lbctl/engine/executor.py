@@ -12,7 +12,7 @@ from lbctl.core.authorship import still_standing
 from lbctl.core.errors import LbctlError
 from lbctl.core.fleet import Fleets
 from lbctl.core.goal import GUARDS, Change, Create
-from lbctl.core.goals.recovery import reversal
+from lbctl.core.goals.reversal import reversal
 from lbctl.core.history import (
     JOURNAL_VERSION,
     Began,

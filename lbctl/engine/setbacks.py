@@ -23,7 +23,10 @@ class Setback:
         wrote = any(c.key in self._touched and c.key not in self._unwanted for c in changes)
         stuck = any(change.key not in self._unwanted for change in self._failed)
         rolls = any(isinstance(change, Command) for change in changes)
-        if (wrote and (stuck or rolls)) or any(isinstance(c, Create) for c in self._failed):
+        # A roll may have begun with a member that an earlier one left out.
+        left_out = rolls and any(isinstance(change, Command | Join) for change in self._failed)
+        half_made = any(isinstance(change, Create) for change in self._failed)
+        if (wrote and (stuck or rolls)) or left_out or half_made:
             return Ending.STOPPED
         return Ending.ROLLED_BACK if self.to_revert else Ending.FAILED
 

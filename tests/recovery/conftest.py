@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.recovery.helpers import Crasher, Job
+from tests.recovery.helpers import Crasher, Job, latest
 
 
 @pytest.fixture
@@ -19,3 +19,22 @@ def job():
 @pytest.fixture
 def crasher(lbctl, cloud):
     return Crasher(lbctl, cloud)
+
+
+@pytest.fixture
+def killed_in_vain(lbctl, cloud, crasher):
+    """Kill a command during one of its writes, which then fails. Returns the run's id."""
+
+    def run(*arguments, write=1):
+        doomed = len(cloud.writes) + write
+
+        def fail(call, answer):
+            is_doomed = call.is_write and len(cloud.writes) == doomed
+            return cloud.trouble("server-error") if is_doomed else answer()
+
+        cloud.interceptors.append(fail)
+        assert crasher.run(*arguments, write=write)
+        cloud.interceptors.remove(fail)
+        return latest(lbctl)
+
+    return run

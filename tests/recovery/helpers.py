@@ -42,8 +42,21 @@ def journals(lbctl):
     return sorted(lbctl.state.glob("*/*.jsonl"), key=lambda path: path.name)
 
 
+def latest(lbctl):
+    return journals(lbctl)[-1].stem
+
+
 def records(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def untime(lbctl):
+    """Make the journals as the first release wrote them, with no time on a write."""
+    for path in journals(lbctl):
+        stored = records(path)
+        for touch in (record for record in stored if record["record"].endswith("touched")):
+            del touch["at"]
+        path.write_text("".join(json.dumps(record) + "\n" for record in stored))
 
 
 class Stopwatch:

@@ -1,30 +1,9 @@
-"""A run that was killed during a write does not take a later run's write for its own."""
-
-import json
+"""A rollback or `undo` takes back the run's own writes, and no later run's."""
 
 import pytest
 
-from tests.recovery.helpers import REPLACE, journals, on, on_every_cloud, records
+from tests.recovery.helpers import REPLACE, journals, latest, on, on_every_cloud, untime
 from tests.support.shop import active
-
-
-@pytest.fixture
-def killed_in_vain(lbctl, cloud, crasher):
-    """Kill a command during one of its writes, which then fails. Returns the run's id."""
-
-    def run(*arguments, write=1):
-        doomed = len(cloud.writes) + write
-
-        def fail(call, answer):
-            is_doomed = call.is_write and len(cloud.writes) == doomed
-            return cloud.trouble("server-error") if is_doomed else answer()
-
-        cloud.interceptors.append(fail)
-        assert crasher.run(*arguments, write=write)
-        cloud.interceptors.remove(fail)
-        return journals(lbctl)[-1].stem
-
-    return run
 
 
 @on_every_cloud
@@ -91,10 +70,77 @@ def test_undoing_a_finished_roll_does_not_end_a_later_drain(lbctl, shop, job):
 
 def test_a_journal_that_does_not_time_its_writes_counts_as_the_earlier(lbctl, shop, killed_in_vain):
     run = killed_in_vain(*REPLACE)
-    [path] = journals(lbctl)
-    *earlier, touch = records(path)
-    del touch["at"]
-    path.write_text("".join(json.dumps(record) + "\n" for record in (*earlier, touch)))
+    untime(lbctl)
     lbctl("attach", shop.label, "web-4", "--yes").expect(0)
     lbctl("undo", run, "--yes").expect(0)
     assert shop.members() == active(1, 2, 3, 4)
+
+
+def test_untimed_writes_of_other_runs_are_not_overlooked(lbctl, shop):
+    lbctl(*REPLACE).expect(0)
+    lbctl("undo", "--yes").expect(0)
+    untime(lbctl)
+    lbctl("undo", latest(lbctl), "--yes").expect(0)
+    lbctl("undo", "--yes").expect(0)
+    assert shop.members() == active(1, 2, 3)
+
+
+@on("scaleway", "linode")
+def test_runs_can_be_undone_one_after_another_back_to_the_start(lbctl, shop):
+    for verb in ("attach", "detach", "attach"):
+        lbctl(verb, shop.label, "web-4", "--yes").expect(0)
+    for path, numbers in zip(journals(lbctl)[::-1], [(), (4,), ()], strict=True):
+        lbctl("undo", path.stem, "--yes").expect(0)
+        assert shop.members() == active(1, 2, 3, *numbers)
+
+
+def test_a_later_run_that_only_puts_a_member_back_does_not_claim_it(lbctl, shop, job):
+    lbctl("attach", shop.label, "web-4", "--yes").expect(0)
+    lbctl("roll", shop.label, "--yes", *job.argv).expect(0)
+    lbctl("undo", journals(lbctl)[0].stem, "--yes").expect(0)
+    assert shop.members() == active(1, 2, 3)
+
+
+@on("scaleway", "linode")
+def test_a_rollback_leaves_a_member_that_was_detached_and_attached_again(lbctl, shop, crasher):
+    assert crasher.run(*REPLACE, write=1)
+    for verb in ("detach", "attach"):
+        lbctl(verb, shop.label, "web-4", "--yes").expect(0)
+    shop.cloud.set_broken(shop.web[4])
+    lbctl.wait(120)
+    lbctl("resume", "--yes", "--timeout", "30").expect(1)
+    assert shop.members() == active(1, 2, 3, 4)
+
+
+@on("scaleway", "linode", "aws-ip")
+def test_undo_leaves_another_server_that_was_attached_at_the_same_address(lbctl, shop, cloud):
+    lbctl("attach", shop.label, "web-4", "--yes").expect(0)
+    run, address = latest(lbctl), shop.web[4].address
+    lbctl("detach", shop.label, "web-4", "--yes").expect(0)
+    cloud.delete(shop.web[4])
+    cloud.set_address(cloud.add_server("web-5"), address)
+    lbctl("attach", shop.label, "web-5", "--yes").expect(0)
+    lbctl("undo", run, "--yes").expect(0)
+    assert shop.members() == active(1, 2, 3, 5)
+
+
+@on("scaleway", "linode", "aws")
+@pytest.mark.parametrize("write", [1, 2])
+def test_a_newcomer_stays_if_another_run_took_the_old_member_out(
+    lbctl, shop, crasher, killed_in_vain, write
+):
+    killed_in_vain(*REPLACE, write=2) if write == 2 else crasher.run(*REPLACE, write=1)
+    run = latest(lbctl)
+    lbctl("detach", shop.label, "web-1", "--yes").expect(0)
+    assert "Whatever took its place stays" in lbctl("undo", run, "--yes").expect(0).text
+    assert shop.members() == active(2, 3, 4)
+
+
+@on("scaleway", "linode")
+def test_a_member_that_undo_brings_back_is_not_said_to_be_left(lbctl, shop, cloud, job):
+    job.work = lambda name: cloud.set_broken(shop.web[1])
+    lbctl("roll", shop.label, "--yes", *job.argv).expect(1)
+    lbctl("undo", "--yes").expect(1)
+    cloud.set_broken(shop.web[1], False)
+    assert "left as it is" not in lbctl("undo", "--yes").expect(0).text
+    assert shop.members() == active(1, 2, 3)

@@ -10,6 +10,7 @@ import pytest
 
 from examples.haproxy.testbed import Server, request
 from tests.providers.haproxy.lab import Relay
+from tests.recovery.helpers import latest
 from tests.recovery.processes import PATIENCE, Victim, side_by_side
 
 # add, enable health, hold back, admit, drain, maintenance, delete
@@ -133,3 +134,17 @@ def test_a_replacement_killed_at_any_point_is_finished_or_reversed(lab, real_lbc
         case.connect()
     side_by_side({case.name: partial(case.run, command) for case in cases})
     assert not list((real_lbctl.state / "unfinished").iterdir())
+
+
+def test_undo_leaves_a_server_of_the_same_name_at_another_address(haproxy, real_lbctl):
+    relay, victim = Relay(haproxy), Victim(real_lbctl)
+    real_lbctl.add_context("lb", **haproxy.context() | {"endpoint": relay.endpoint})
+    relay.before = lambda command: command.startswith("show ") or bool(victim.kill())
+    mistyped = f"d={haproxy.server('other').address}"
+    real_lbctl.finish(victim.start("attach", "lb/web", mistyped, "--yes"))
+    run, relay.before = latest(real_lbctl), lambda command: True
+    real_lbctl("attach", "lb/web", haproxy.server("d").argument, "--yes").expect(0)
+
+    assert "it has another address" in real_lbctl("undo", run, "--yes").expect(0).text
+
+    assert set(haproxy.states("web")) == {"a", "b", "d"}

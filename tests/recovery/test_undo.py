@@ -1,6 +1,6 @@
 """`undo` reverses what a run really changed, and nothing else."""
 
-from tests.recovery.helpers import REPLACE, journals, on, on_every_cloud, statuses
+from tests.recovery.helpers import REPLACE, journals, latest, on, on_every_cloud, statuses
 from tests.support.shop import Shop, active, named
 
 
@@ -110,16 +110,8 @@ def test_a_second_undo_goes_no_further_back(lbctl, shop):
 def test_an_undo_can_itself_be_undone(lbctl, shop):
     lbctl(*REPLACE).expect(0)
     lbctl("undo", "--yes").expect(0)
-    lbctl("undo", journals(lbctl)[-1].stem, "--yes").expect(0)
+    lbctl("undo", latest(lbctl), "--yes").expect(0)
     assert shop.members() == active(2, 3, 4)
-
-
-@on("scaleway", "linode")
-def test_undoing_a_repeated_command_undoes_its_interrupted_first_try_too(lbctl, shop, crasher):
-    assert crasher.run(*REPLACE, write=1)
-    lbctl(*REPLACE).expect(0)
-    lbctl("undo", "--yes").expect(0)
-    assert shop.members() == active(1, 2, 3)
 
 
 def test_a_context_narrows_which_run_is_the_latest(lbctl, shop):
@@ -147,3 +139,24 @@ def test_a_run_whose_undo_was_undone_can_be_undone_again(lbctl, shop):
     lbctl("undo", attach, "-y").expect(0)
 
     assert shop.members() == active(1, 2, 3)
+
+
+@on("scaleway", "linode")
+def test_an_unfinished_run_whose_undo_was_undone_is_unfinished_again(lbctl, shop, job):
+    job.fail_once("web-1")
+    lbctl("roll", shop.label, "--yes", *job.argv).expect(1)
+    lbctl("undo", "--yes").expect(0)
+    lbctl("undo", latest(lbctl), "--yes").expect(0)
+    assert statuses(lbctl) == ["done", "undone", "stopped"]
+
+    lbctl("resume", "--yes").expect(0)
+
+    assert shop.members() == active(1, 2, 3) and job.ran[-1] == "web-3"
+
+
+def test_each_undo_of_an_undo_flips_the_whole_chain(lbctl, shop):
+    lbctl(*REPLACE).expect(0)
+    for length in range(2, 6):
+        lbctl("undo", latest(lbctl), "--yes").expect(0)
+        assert statuses(lbctl) == (["done", "undone"] * 3)[:length]
+        assert shop.members() == (active(2, 3, 4) if length % 2 else active(1, 2, 3))

@@ -1,0 +1,149 @@
+"""The goal that gives all that a run touched its first state again."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from lbctl.core.fleet import Fleets
+from lbctl.core.goal import Delete, Goal, Join, Leave, Recheck, Track, staged
+from lbctl.core.goals.seats import Seats, departures
+from lbctl.core.history import CheckTouched, MemberTouched, Touch
+from lbctl.core.model import Can, Health, Member, Pool, PoolRef, Power
+from lbctl.core.steps import is_same_server, restoring
+from lbctl.core.subjects import Subject
+
+
+def reversal(touches: Sequence[Touch], fleets: Fleets, undone: Goal | None = None) -> Goal:
+    """An undo also gives the goal that the touches were made for."""
+    changes = undone.changes if undone else ()
+    reverse = _Reversal({change.instance for change in changes if isinstance(change, Delete)})
+    seats: dict[str, Seats] = {}
+    touched = {touch.subject for touch in touches}
+    for touch, weighed in _firsts(touches):
+        fleet = fleets[touch.pool.context]
+        pool = fleet.pool(touch.pool)
+        if pool is None:
+            reverse.notes.append(f"{touch.pool} no longer exists.")
+        elif isinstance(touch, CheckTouched):
+            reverse.check(touch)
+        else:
+            reverse.member(touch, weighed, seats.setdefault(pool.ref.key, Seats(fleet, pool)))
+    for leave in _replaced(undone) if undone else ():
+        key, member = leave.pool.key, leave.member
+        if key in seats and (key, member.endpoint.key, member.port) not in touched:
+            reverse.untouched(member, seats[key].pool)
+    return reverse.goal(fleets)
+
+
+class _Reversal:
+    def __init__(self, doomed: Container[str]) -> None:
+        self._doomed = doomed  # the instances that the run set out to delete
+        self.notes: list[str] = []
+        self._returns: list[Join | Recheck] = []
+        self._leaves: list[Leave] = []
+        self._short_handed: set[str] = set()
+
+    def check(self, touch: CheckTouched) -> None:
+        before = touch.before
+        self._returns.append(
+            Recheck(
+                pool=touch.pool,
+                name=before.name,
+                fields={field: before.fields[field] for field in touch.fields},
+                extra=dict(before.extra),
+            )
+        )
+
+    def member(self, touch: MemberTouched, weighed: bool, seats: Seats) -> None:
+        before, now = touch.before, seats.pool.find(touch.endpoint, touch.port)
+        if now and not before and Can.NAME in seats.pool.can and not _is_as_added(now, touch):
+            self.notes.append(
+                f"{now.name} in {touch.pool} is left as it is: it has another address."
+            )
+            return
+        if now and before and before.instance and not is_same_server(now, before):
+            if now.instance is None and now.state.rank < before.state.rank:
+                self._leaves.append(replace(seats.leave(now, stale=True), abrupt=True))
+            elif now.state.rank >= before.state.rank:
+                return
+            now = None
+        if now and (before is None or now.state.rank > before.state.rank):
+            leave = seats.leave(now, before.state if before else None)
+            served = now.state.in_rotation and seats.pool.health(now) is not Health.UNHEALTHY
+            self._leaves.append(replace(leave, abrupt=not (served or leave.owed)))
+        if before is None:
+            # An interrupted undo may have removed it, and not waited out its drain.
+            self._leaves += seats.owed_by(Subject("", None, touch.endpoint, touch.port))
+            return
+        reweigh = weighed and bool(before.weight)
+        if now and now.state.rank >= before.state.rank and not reweigh:
+            return
+        join = replace(restoring(seats.pool, before), reweigh=reweigh)
+        was_failing = seats.pool.health(before) is Health.UNHEALTHY
+        returning = now is None or now.state.rank < before.state.rank
+        join = replace(join, gated=returning and not was_failing)
+        if found := join if now else self._relocated(join, before, seats):
+            self._returns.append(found)
+
+    def untouched(self, member: Member, pool: Pool) -> None:
+        """A member that was to go may have gone by another hand, and then it stays out."""
+        now = pool.find(member.endpoint, member.port)
+        if member.state.in_rotation and not (now and now.state.in_rotation):
+            self._stays_out(member, pool.ref, "something else took it out")
+
+    def _stays_out(self, member: Member, pool: PoolRef, why: str) -> None:
+        self._short_handed.add(pool.key)
+        self.notes.append(
+            f"{member.name} cannot come back to {pool}: {why}. Whatever took its place stays."
+        )
+
+    def _relocated(self, join: Join, before: Member, seats: Seats) -> Join | None:
+        """A removed member's join, at the address that its instance has now."""
+        directory = seats.fleet.directory
+        if Can.NAME in seats.pool.can:
+            return join
+        if before.instance is None:
+            if join.gated and directory.owner(before.endpoint) is None:
+                return join
+            why = "no instance of its own answers there"
+        elif instance := directory.successor(before.instance.id, before.instance.name):
+            same = [e for e in instance.endpoints if e.network == join.endpoint.network]
+            if instance.id in self._doomed and instance.power is not Power.RUNNING:
+                why = "it was shut down to be deleted"
+            elif endpoint := min(same, key=lambda e: e.key != join.endpoint.key, default=None):
+                return replace(join, endpoint=endpoint, instance=instance.id)
+            else:
+                why = "it has no address on that network now"
+        else:
+            why = "it was deleted"
+        self._stays_out(before, join.pool, why)
+        return None
+
+    def goal(self, fleets: Fleets) -> Goal:
+        by_context: dict[str, list[Leave]] = defaultdict(list)
+        for leave in self._leaves:
+            if leave.pool.key not in self._short_handed:
+                by_context[leave.pool.context].append(leave)
+        exits = (s for name, each in by_context.items() for s in departures(fleets[name], each))
+        track = Track(staged(self._returns, *exits), replacement=bool(by_context))
+        return Goal(title="roll back", tracks=(track,), notes=tuple(self.notes))
+
+
+def _replaced(goal: Goal) -> Iterator[Leave]:
+    """The departures of members that others were to stand in for."""
+    tracks = (track for track in goal.tracks if track.replacement and not goal.is_roll)
+    return (change for track in tracks for change in track.changes if isinstance(change, Leave))
+
+
+def _is_as_added(member: Member, touch: MemberTouched) -> bool:
+    return member.endpoint.address == touch.endpoint.address and touch.port in (None, member.port)
+
+
+def _firsts(touches: Iterable[Touch]) -> Iterator[tuple[Touch, bool]]:
+    """The first touch of each member or check, and whether any touch set the weight."""
+    by_subject = defaultdict(list)
+    for touch in touches:
+        by_subject[touch.subject].append(touch)
+    for each in by_subject.values():
+        yield each[0], any(isinstance(t, MemberTouched) and t.weighed for t in each)
