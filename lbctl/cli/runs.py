@@ -119,7 +119,7 @@ def _require_idle(run: Run) -> None:
     for each in (run, *undoing):
         if each.running:
             raise Refused(
-                f"`{each.goal.title}` is still going, in another process.",
+                f"`{each.goal.title}` is still going, {each.whereabouts}.",
                 "Let it end, or stop it first.",
             )
 

@@ -143,7 +143,7 @@ class _PoolFindings:
 
     def _unfinished(self, run: Run) -> Finding:
         if run.running:
-            message, fix = f"`{run.goal.title}` is running in another process.", "Let it end."
+            message, fix = f"`{run.goal.title}` is running {run.whereabouts}.", "Let it end."
         else:
             message = f"`{run.goal.title}` did not finish, and may have left members half-way."
             fix = f"{command('resume', run.id)}; or: {command('undo', run.id)}"

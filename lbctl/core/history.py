@@ -13,6 +13,7 @@ from lbctl.core.goal import Goal, Leave, Policy
 from lbctl.core.model import Check, Endpoint, Member, PoolRef
 from lbctl.core.provider import Add, Edit, SetCheck
 from lbctl.core.steps import Action, Status
+from lbctl.core.text import listed
 
 JOURNAL_VERSION = 1
 
@@ -89,11 +90,15 @@ class Retracted(_Record, frozen=True):
 
 
 class Stepped(_Record, frozen=True):
+    """A step's outcome, or with a process id, the start of a roll's command."""
+
     change: str
     action: Action
     status: Status
     name: str
     pool: str | None
+    pid: int = 0
+    at: float = 0
 
 
 class Finished(_Record, frozen=True):
@@ -139,12 +144,19 @@ def touches_in(records: Sequence[Record]) -> list[Touch]:
     return list(standing.values())
 
 
+def commands_cut_off(records: Sequence[Record]) -> list[Stepped]:
+    """The starts of commands whose ends were never recorded."""
+    latest = {record.change: record for record in records if isinstance(record, Stepped)}
+    return [record for record in latest.values() if record.pid]
+
+
 @dataclass(frozen=True)
 class Run:
     id: str
     records: Sequence[Record]
     updated_at: float
-    running: bool  # some process holds it now
+    running: bool  # some process holds it now, or it has orphans
+    orphans: Sequence[Stepped] = ()  # its commands that have outlived their lbctl
 
     @cached_property
     def attempts(self) -> list[Began]:
@@ -174,6 +186,14 @@ class Run:
     @property
     def status(self) -> str:
         return "running" if self.running else self.ending.value
+
+    @property
+    def whereabouts(self) -> str:
+        """Of a running one."""
+        commands = (f"its command for {each.name} is process {each.pid}" for each in self.orphans)
+        return (
+            f"after its lbctl ended: {listed(commands)}" if self.orphans else "in another process"
+        )
 
     @cached_property
     def finished(self) -> dict[str, Finished]:

@@ -52,6 +52,7 @@ class Actions:
         self._goal = plan.goal
         self._policy = plan.policy
         self._floors = plan.floors
+        self._journal = journal
         self._brake = brake
         self._listen = listen
         self._is_resumed = sum(isinstance(record, Began) for record in journal.records) > 1
@@ -73,7 +74,7 @@ class Actions:
             case Recheck() as recheck:
                 await self._recheck(step, recheck, waiting)
             case Command() as command:
-                await instances.run_command(command, self._brake)
+                await instances.run_command(command, self._brake, self._journal)
             case Create() as create:
                 await self._create(create, waiting)
             case Delete() as delete:

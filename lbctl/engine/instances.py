@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
@@ -9,12 +10,15 @@ from typing import TypeVar
 from lbctl.core.directory import holds
 from lbctl.core.errors import BadInput, Busy, CheckFailed, Refused, Uncertain
 from lbctl.core.goal import Command, Delete, Join
+from lbctl.core.history import Stepped
 from lbctl.core.model import Endpoint, Health
 from lbctl.core.provider import Cloner
+from lbctl.core.steps import Action, Status
 from lbctl.engine.brake import Brake
 from lbctl.engine.events import Say
 from lbctl.engine.site import Site
 from lbctl.polling import Poll, together
+from lbctl.store.journal import Journal
 from lbctl.store.locks import try_lock
 
 T = TypeVar("T")
@@ -94,14 +98,15 @@ async def require_dispensable(site: Site, delete: Delete, heirs: Iterable[Heir])
             )
 
 
-async def run_command(command: Command, brake: Brake) -> None:
-    def run() -> int:
-        # Its output goes to stderr, since stdout may be a JSON document.
-        return subprocess.run(command.argv, stdout=STDERR, check=False).returncode
-
+async def run_command(command: Command, brake: Brake, journal: Journal) -> None:
     try:
         async with brake.in_flight():
-            code = await asyncio.to_thread(run)
+            # Its output goes to stderr, since stdout may be a JSON document.
+            child = subprocess.Popen(command.argv, stdout=STDERR)
+            # It would outlive a killed lbctl, and its instance must stay out until it ends.
+            step = (command.key, Action.RUN, Status.PLANNED, command.name, None)
+            journal.note(Stepped(*step, pid=child.pid, at=time.time()))
+            code = await asyncio.to_thread(child.wait)
     except (OSError, ValueError) as error:
         problem = f"could not start ({getattr(error, 'strerror', error)})"
     else:

@@ -12,10 +12,11 @@ from pathlib import Path
 import msgspec
 
 from lbctl.core.errors import BadInput, Refused
-from lbctl.core.history import JOURNAL_VERSION, Began, Ended, Ending, Record, Run
+from lbctl.core.history import JOURNAL_VERSION, Began, Ended, Ending, Record, Run, commands_cut_off
 from lbctl.store.files import state_folder, storing, sync_folder
 from lbctl.store.locks import discard_lock, try_lock
 from lbctl.store.paths import state_dir
+from lbctl.store.processes import is_alive
 
 UNFINISHED, FINISHED = "unfinished", "journal"
 MOST_KEPT = 1000  # finished runs; an unfinished one is never dropped
@@ -135,8 +136,11 @@ def read_run(id: str) -> Run | None:
         return read_run(id)  # it ended just now
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.", "Check its owner.") from None
-    running = path.parent.name == UNFINISHED and _is_held(id)
-    return Run(id, records, updated_at, running) if records else None
+    is_open = path.parent.name == UNFINISHED
+    is_held = is_open and _is_held(id)
+    cut_off = commands_cut_off(records) if is_open and not is_held else ()
+    orphans = [command for command in cut_off if is_alive(command.pid, command.at)]
+    return Run(id, records, updated_at, is_held or bool(orphans), orphans) if records else None
 
 
 def _readable(ids: Iterable[str]) -> Iterator[Run]:

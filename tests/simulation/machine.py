@@ -6,7 +6,6 @@ import signal
 import traceback
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from functools import lru_cache
-from subprocess import CompletedProcess
 from types import SimpleNamespace
 from unittest import mock
 
@@ -20,6 +19,7 @@ from tests.simulation.clock import NEVER, Loop
 from tests.simulation.network import Network
 
 EPOCH = 1_700_000_000  # in the past, so that no file looks older than a simulated moment
+NO_PROCESS = 2**30  # an id that no system gives out
 LONGEST_LIFE = 3000  # seconds; every wait has a deadline, so a process this old has hung
 
 _parse_url = lru_cache(4096)(httpx._urls.urlparse)
@@ -141,7 +141,7 @@ class Machine:
         stand_ins = {
             "time.time": self._time,
             "signal.signal": self._handle,
-            "subprocess.run": self._run_child,
+            "subprocess.Popen": self._run_child,
             "lbctl.store.journal.Journal.create": create_journal,
             # These two only save time: they are a fifth of a schedule's.
             "httpx._urls.urlparse": _parse_url,
@@ -171,7 +171,7 @@ class Machine:
 
     def _run_child(self, argv, **_):
         self.world.restart(self.current, *argv[1:])
-        return CompletedProcess(argv, 0)
+        return SimpleNamespace(pid=NO_PROCESS, wait=lambda: 0)
 
     def _print(self, text):
         process = self.running.get(self.clock.current)

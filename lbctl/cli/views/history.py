@@ -50,7 +50,7 @@ def run_document(run: Run) -> Document:
 
 
 def _steps(run: Run) -> list[Stepped]:
-    return [record for record in run.records if isinstance(record, Stepped)]
+    return [record for record in run.records if isinstance(record, Stepped) and not record.pid]
 
 
 def _status(run: Run) -> Span:

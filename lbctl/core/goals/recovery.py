@@ -19,7 +19,7 @@ from lbctl.core.goal import (
     staged,
 )
 from lbctl.core.goals.reversal import reversal
-from lbctl.core.history import CheckTouched, Run, Touch
+from lbctl.core.history import CheckTouched, Run, Touch, commands_cut_off
 from lbctl.core.text import command
 
 
@@ -83,6 +83,8 @@ def _ceded(goal: Goal, touches: Iterable[Touch], standing: Iterable[Touch]) -> I
 
 def _lasting(run: Run) -> Iterator[str]:
     """What a run did, or may have begun, that no undo reverses."""
+    for each in commands_cut_off(run.records):
+        yield f"lbctl never saw the command for {each.name} end. Make sure that its work is over."
     for change in run.goal.changes:
         is_done = change.key in run.finished
         match change:

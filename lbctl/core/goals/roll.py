@@ -20,7 +20,9 @@ Seat = tuple[Seats, Member]
 def roll(title: str, fleet: Fleet, pool: Pool, batch: int, argv: Sequence[str]) -> Goal:
     for run in fleet.runs_on(pool):
         if run.running and run.goal.is_roll:
-            raise Refused(f"Run {run.id} is rolling {pool.ref} now.", "Let it end first.")
+            raise Refused(
+                f"Run {run.id} is rolling {pool.ref} now, {run.whereabouts}.", "Let it end first."
+            )
 
     held: dict[str, list[Seat]] = defaultdict(list)
     turns: dict[str, Member] = {}
