@@ -39,6 +39,7 @@ class Judge:
         path = call.request.scope["path"][-60:]
         self._world.log(f"{process.name} > {call.request.method} {path} {response.status_code}")
         self._judge_servers(process, servers, before)
+        self._credit_unseen_additions(process, before)
         for pool in self._world.pools:
             self._judge_pool(process, pool, before.pools[pool], after.pools[pool])
         for (pool, check), fields in self._checks().items():
@@ -54,6 +55,17 @@ class Judge:
         for pool in pools or self._world.pools:
             if self._world.clock.now < self._out_at.get((job, pool, name), -DRAIN) + DRAIN - 0.01:
                 self.charge("drain", f"{deed} before {name} had drained from {pool.label}")
+
+    def _credit_unseen_additions(self, process, before):
+        """A member that an outsider added after lbctl's last look is as good as lbctl's own."""
+        job = process.job
+        for pool in job.order.reaches(self._world):
+            sights = self._sights.latest(process, pool)
+            for member, seat in before.pools[pool].items():
+                is_unseen = sights and not any(member in sight.pools[pool] for sight in sights)
+                name = _name(seat)
+                if is_unseen and name in self._world.meddled and job.order.may_raise(name):
+                    job.touched.add((pool, name))
 
     def _judge_pool(self, process, pool, before, after):
         job, taken = process.job, []

@@ -54,8 +54,8 @@ class Simulation:
         if schedule.undo and job.run:
             job = self._undoing(job)
             process = self._see_through(job, self._run(job, ["undo", "--yes", job.undone.run]))
-        world.clock.join()
         world.clock.sleep(world.latency)  # a dead process's last write may still land
+        world.clock.join()
         world.calm()
         world.cloud.interceptors.remove(faults)
         world.clock.sleep(SETTLE_TIME)
