@@ -5,10 +5,9 @@ from contextlib import suppress
 
 from lbctl.core.errors import Refused
 from lbctl.core.goal import Goal
-from lbctl.core.goals.roll import repeats
-from lbctl.core.goals.tries import earlier_tries
 from lbctl.core.history import Ended, Ending, Run
-from lbctl.store.journal import Journal, read_run, unfinished_runs
+from lbctl.core.tries import repeats
+from lbctl.store.journal import Journal, read_run, tries_of
 
 
 def close_other_runs(reached: Goal, unfinished: Iterable[Run]) -> None:
@@ -20,8 +19,9 @@ def close_other_runs(reached: Goal, unfinished: Iterable[Run]) -> None:
 
 def _mark_undone(run: Run) -> None:
     """Undoing an undo puts the run that it reversed in effect again, and so on down the chain."""
-    for tried in earlier_tries(run, unfinished_runs()):
-        _mark_superseded(tried.id)
+    for tried in tries_of(run):
+        if tried.id != run.id and tried.ending.unfinished:
+            _mark_superseded(tried.id)
     _mark(run.id, Ending.UNDONE)
     if run.own_ending is Ending.DONE and (redone := _undone_by(run.goal)):
         _mark(redone.id, redone.own_ending)

@@ -10,18 +10,19 @@ from lbctl.core.fleet import Fleet, Fleets
 from lbctl.core.goal import Create, Delete, Policy
 from lbctl.core.goals import recovery
 from lbctl.core.goals.roll import require_unmoved
-from lbctl.core.goals.tries import earlier_tries, last_try
 from lbctl.core.history import Ending, Run
 from lbctl.core.model import PoolRef
 from lbctl.core.planner import make_plan
 from lbctl.core.probes import is_storable
 from lbctl.core.text import command, listed
+from lbctl.core.tries import Tries
 from lbctl.polling import together
 from lbctl.store.journal import (
     Journal,
     read_run,
     run_ids,
     runs_since,
+    tries_of,
     unfinished_ids,
     unfinished_runs,
 )
@@ -66,7 +67,7 @@ def resume(app: App, typed: str | None) -> None:
         )
     _require_idle(run)
     fleets = _observe(app, run)
-    goal = recovery.remainder(run)
+    goal = recovery.remainder(run, fleets)
     require_unmoved(goal, fleets)
     with Journal(run.id) as journal:
         if journal.records != run.records:
@@ -84,20 +85,20 @@ def undo(app: App, typed: str | None) -> None:
     if run is None:
         app.output.show(["Nothing to undo."])
         return
-    run = last_try(run, runs_since(run.began_at, but=run.id))
-    if run.ending is Ending.UNDONE:
+    tries = tries_of(run)
+    if tries[-1].ending is Ending.UNDONE and not any(each.ending.unfinished for each in tries):
         app.output.show([f"Run {run.id} is undone already. For another: {command('undo', 'RUN')}"])
     else:
-        _take_back(app, run)
+        _take_back(app, tries)
 
 
-def _take_back(app: App, run: Run) -> None:
-    tries = [*earlier_tries(run, runs_since(run.began_at, but=run.id)), run]
+def _take_back(app: App, tries: Tries) -> None:
+    run = tries[-1]
     for each in tries:
         _require_idle(each)
     fleets = _observe(app, *tries)
     # After the reading, so that the journals hold every write that it shows.
-    others = _apart_from(tries, runs_since(tries[0].began_at, but=run.id))
+    others = _apart_from(tries, runs_since(min(each.began_at for each in tries), but=run.id))
     # The run's waivers stay with it, but its pace suits the same pools again.
     pace = run.attempts[-1].policy
     policy = app.flags.policy(Policy(timeout=pace.timeout, drain=pace.drain))
@@ -115,8 +116,11 @@ def _is_asked_for(app: App, run: Run) -> bool:
 
 
 def _require_idle(run: Run) -> None:
-    undoing = (other for other in unfinished_runs() if other.goal.undoes == run.id)
-    for each in (run, *undoing):
+    def is_rival(other: Run) -> bool:
+        both_roll = run.goal.is_roll and other.goal.is_roll
+        return other.goal.undoes == run.id or (both_roll and bool(run.pool_keys & other.pool_keys))
+
+    for each in (run, *filter(is_rival, unfinished_runs())):
         if each.running:
             raise Refused(
                 f"`{each.goal.title}` is still going, {each.whereabouts}.",

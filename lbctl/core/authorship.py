@@ -6,10 +6,11 @@ settles a write whose outcome was never learned, because its run was killed.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from lbctl.core.history import Ending, Run, Touch
+from lbctl.core.tries import grouped
 
 
 class _Sighting(NamedTuple):
@@ -18,7 +19,7 @@ class _Sighting(NamedTuple):
     is_new_wish: bool  # as opposed to putting back what some run had changed
 
 
-def still_standing(own: Iterable[Touch], others: Iterable[Run]) -> list[Touch]:
+def still_standing(own: Iterable[Touch], others: Sequence[Run]) -> list[Touch]:
     sightings = _sightings(others)
     void_until: dict[Hashable, float] = defaultdict(float)
     standing = []
@@ -32,16 +33,14 @@ def still_standing(own: Iterable[Touch], others: Iterable[Run]) -> list[Touch]:
     return standing
 
 
-def _sightings(runs: Iterable[Run]) -> dict[Hashable, list[_Sighting]]:
+def _sightings(runs: Sequence[Run]) -> dict[Hashable, list[_Sighting]]:
     """For each member and check, the earliest first."""
+    groups, seen = grouped(runs), set()
     sightings = defaultdict(list)
-    for run in runs:
-        stands = not run.goal.undoes and run.ending not in (Ending.UNDONE, Ending.ROLLED_BACK)
-        seen = set()
-        for touch in run.touches:
-            is_new_wish = stands and touch.subject not in seen
-            sightings[touch.subject].append(_Sighting(touch.at, touch.found, is_new_wish))
-            seen.add(touch.subject)
-    for each in sightings.values():
-        each.sort(key=lambda sighting: sighting.at)
+    writes = [(touch, groups[run.id][-1]) for run in runs for touch in run.touches]
+    for touch, last in sorted(writes, key=lambda write: write[0].at):
+        stands = not last.goal.undoes and last.ending not in (Ending.UNDONE, Ending.ROLLED_BACK)
+        is_new_wish = stands and (last.id, touch.subject) not in seen
+        sightings[touch.subject].append(_Sighting(touch.at, touch.found, is_new_wish))
+        seen.add((last.id, touch.subject))
     return sightings

@@ -46,6 +46,7 @@ class Leave(_Change, frozen=True, kw_only=True):
     until: State | None = None  # stay in the pool in this state
     abrupt: bool = False  # it carries no requests, so no timer is needed
     owed: bool = False  # an interrupted run may have begun this, so wait even if it looks done
+    first_id: str | None = None  # the member's when confirmed, if it was added again under another
 
     @property
     def name(self) -> str:
@@ -53,7 +54,7 @@ class Leave(_Change, frozen=True, kw_only=True):
 
     @property
     def key(self) -> str:
-        return f"leave {self.pool.key} {self.member.id} {self.until}"
+        return f"leave {self.pool.key} {self.first_id or self.member.id} {self.until}"
 
 
 class Recheck(_Change, frozen=True, kw_only=True):
@@ -147,6 +148,7 @@ class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     findings: tuple[Finding, ...] = ()
     forget: tuple[BindingKey, ...] = ()  # bindings that success ends, though no member goes
     undoes: str | None = None  # a run's id
+    rolls: str | None = None  # a pool's key
 
     @property
     def changes(self) -> Iterator[Change]:

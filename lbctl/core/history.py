@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lbctl.core.floor import Floor
-from lbctl.core.goal import Goal, Leave, Policy
+from lbctl.core.goal import Goal, Join, Leave, Policy
 from lbctl.core.model import Check, Endpoint, Member, PoolRef
 from lbctl.core.provider import Add, Edit, SetCheck
 from lbctl.core.steps import Action, Status
@@ -44,6 +44,7 @@ class Began(_Record, frozen=True):
     goal: Goal
     policy: Policy
     floors: dict[str, Floor]
+    alongside: tuple[str, ...] = ()  # the runs that were going at the time
 
 
 class MemberTouched(_Record, frozen=True):
@@ -60,6 +61,10 @@ class MemberTouched(_Record, frozen=True):
     @property
     def subject(self) -> Hashable:
         return self.pool.key, self.endpoint.key, self.port
+
+    @property
+    def is_departure(self) -> bool:
+        return self.change.startswith("leave ")
 
     @property
     def found(self) -> object:
@@ -179,7 +184,7 @@ class Run:
     def own_ending(self) -> Ending:
         """As it was before any undo."""
         endings = (
-            r.ending if isinstance(r, Ended) else Ending.INTERRUPTED for r in self.records[::-1]
+            m.ending if isinstance(m, Ended) else Ending.INTERRUPTED for m in self._marks[::-1]
         )
         return next(ending for ending in endings if ending is not Ending.UNDONE)
 
@@ -207,9 +212,27 @@ class Run:
     def pool_keys(self) -> set[str]:
         return {pool.key for pool in self.goal.pools}
 
+    @property
+    def awaited(self) -> list[Join]:
+        return [c for c in self.goal.changes if isinstance(c, Join) and c.key not in self.finished]
+
+    @property
+    def was_ever_left_open(self) -> bool:
+        ending = self.own_ending
+        return len(self.attempts) > 1 or ending.unfinished or ending is Ending.SUPERSEDED
+
+    def was_open_at(self, moment: float) -> bool:
+        """Whether it had begun by then, and was not finished."""
+        marks = [mark for mark in self._marks if mark.at < moment]
+        return bool(marks) and (isinstance(marks[-1], Began) or marks[-1].ending.unfinished)
+
     def owes(self, leave: Leave) -> bool:
         """Whether it began a departure, and did not see it through."""
         return leave.key not in self.finished and (leave.owed or leave.key in self._touched)
+
+    @cached_property
+    def _marks(self) -> list[Began | Ended]:
+        return [record for record in self.records if isinstance(record, Began | Ended)]
 
     @cached_property
     def _touched(self) -> set[str]:

@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lbctl.core.errors import ProviderError
+from lbctl.core.errors import ProviderError, Refused
 from lbctl.core.goal import Change, Join, PoolChange, Recheck
 from lbctl.core.model import Can, Check, Endpoint, Member, Pool, PoolRef, State
 from lbctl.core.provider import Add, Edit, Remove, SetCheck, Update
@@ -104,6 +104,12 @@ def lowering(step: Step, pool: Pool, member: Member | None) -> Edit | None:
     """What takes `member` as far out as the step asks. One that has vanished is out."""
     if member is None or member.leaving:
         return None
+    drained = isinstance(step.before, Member) and not step.before.state.in_rotation
+    if drained and member.state.in_rotation:
+        raise Refused(
+            f"Something else has put {member.name} back into rotation in {pool.ref}.",
+            "To take it out all the same, run the command again, so that it is drained first.",
+        )
     if step.state is None:
         return Remove(pool=pool, member=member)
     if member.state.rank <= step.state.rank:

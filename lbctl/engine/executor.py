@@ -57,7 +57,9 @@ async def execute(
     if stored.probe and not is_storable(stored.probe):
         # Its query may be secret. The bare "?" makes `resume` ask for the probe again.
         stored = replace(stored, probe="".join(stored.probe.partition("?")[:2]))
-    journal.append(Began(JOURNAL_VERSION, time.time(), plan.goal, stored, plan.floors))
+    now = time.time()
+    alongside = tuple(run.id for run in runs_since(now, but=journal.id) if run.running)
+    journal.append(Began(JOURNAL_VERSION, now, plan.goal, stored, plan.floors, alongside))
     journal.sync()
     report = await _Execution(plan, sites, journal, brake, listen).run()
     journal.end(report.ending)

@@ -7,12 +7,14 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 import msgspec
 
 from lbctl.core.errors import BadInput, Refused
 from lbctl.core.history import JOURNAL_VERSION, Began, Ended, Ending, Record, Run, commands_cut_off
+from lbctl.core.tries import Tries, grouped
 from lbctl.store.files import state_folder, storing, sync_folder
 from lbctl.store.locks import discard_lock, try_lock
 from lbctl.store.paths import state_dir
@@ -123,6 +125,14 @@ def runs_since(moment: float, but: str) -> list[Run]:
             if _path(FINISHED, id).stat().st_mtime > moment - 2:
                 ids.add(id)
     return list(_readable(sorted(ids - {but})))
+
+
+def tries_of(run: Run) -> Tries:
+    tries, since = [run], inf
+    while (earliest := min(each.began_at for each in tries)) < since:
+        since = earliest
+        tries = grouped([run, *runs_since(since, but=run.id)])[run.id]
+    return tries
 
 
 def read_run(id: str) -> Run | None:

@@ -23,7 +23,7 @@ def crasher(lbctl, cloud):
 
 @pytest.fixture
 def killed_in_vain(lbctl, cloud, crasher):
-    """Kill a command during one of its writes, which then fails. Returns the run's id."""
+    """Kill a command during a write, which then fails. Returns the run's id, if it got so far."""
 
     def run(*arguments, write=1):
         doomed = len(cloud.writes) + write
@@ -33,8 +33,8 @@ def killed_in_vain(lbctl, cloud, crasher):
             return cloud.trouble("server-error") if is_doomed else answer()
 
         cloud.interceptors.append(fail)
-        assert crasher.run(*arguments, write=write)
+        died = crasher.run(*arguments, write=write)
         cloud.interceptors.remove(fail)
-        return latest(lbctl)
+        return latest(lbctl) if died else None
 
     return run

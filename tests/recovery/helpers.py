@@ -6,6 +6,7 @@ import sys
 import threading
 
 import pytest
+import tomli_w
 
 from tests.support.kinds import KINDS
 
@@ -32,6 +33,11 @@ def second_pool(shop, kind, *numbers):
     if kind.startswith("azure"):  # a machine may stand behind only one balancer of a kind
         return shop.cloud.add_pool(shop.balancer, servers, 81, **KINDS[kind][1])
     return shop.cloud.add_pool(shop.cloud.add_balancer("admin"), servers, **KINDS[kind][1])
+
+
+def write_manifest(lbctl, pool, *numbers):
+    entry = {"pool": pool.label, "members": [f"web-{number}" for number in numbers]}
+    (lbctl.home / "lbctl.toml").write_text(tomli_w.dumps({"version": 1, "pools": [entry]}))
 
 
 def statuses(lbctl):

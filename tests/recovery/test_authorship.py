@@ -144,3 +144,41 @@ def test_a_member_that_undo_brings_back_is_not_said_to_be_left(lbctl, shop, clou
     cloud.set_broken(shop.web[1], False)
     assert "left as it is" not in lbctl("undo", "--yes").expect(0).text
     assert shop.members() == active(1, 2, 3)
+
+
+@on("scaleway", "linode")
+def test_a_newcomer_stays_if_the_old_instance_was_deleted_meanwhile(lbctl, shop, cloud, crasher):
+    assert crasher.run(*REPLACE, write=1)
+    cloud.delete(shop.web[1])
+    assert "Whatever took its place stays" in lbctl("undo", "--yes").expect(0).text
+    assert shop.members()["web-4"] == "active"
+
+
+@on("scaleway", "linode")
+def test_a_try_that_was_undone_with_its_repeat_claims_nothing(lbctl, shop, crasher):
+    detach = ("detach", shop.label, "web-1", "--yes")
+    lbctl(*detach).expect(0)
+    lbctl("attach", shop.label, "web-1", "--yes").expect(0)
+    assert crasher.run(*detach, write=1)
+    lbctl(*detach).expect(0)
+    for path in journals(lbctl)[::-1]:
+        lbctl("undo", path.stem, "--yes").expect(0)
+    assert shop.members() == active(1, 2, 3)
+
+
+@on("linode", "ibm-weighted")
+@pytest.mark.parametrize("verb", ["drain", "detach"])
+def test_undoing_a_weight_does_not_bring_back_a_member_that_went_since(lbctl, shop, verb):
+    lbctl("attach", shop.label, "web-1", "--weight", "7", "--yes").expect(0)
+    lbctl(verb, shop.label, "web-1", "--yes").expect(0)
+    members = shop.members()
+    assert "has taken web-1 out" in lbctl("undo", journals(lbctl)[0].stem, "--yes").expect(0).text
+    assert shop.members() == members != active(1, 2, 3)
+
+
+@on("linode", "ibm-weighted")
+def test_undoing_a_removal_does_not_drain_a_member_that_serves_again(lbctl, shop):
+    for verb in ("drain", "detach", "attach"):
+        lbctl(verb, shop.label, "web-1", "--yes").expect(0)
+    assert "has put web-1 back" in lbctl("undo", journals(lbctl)[1].stem, "--yes").expect(0).text
+    assert shop.members() == active(1, 2, 3)

@@ -145,6 +145,6 @@ def test_undo_leaves_a_server_of_the_same_name_at_another_address(haproxy, real_
     run, relay.before = latest(real_lbctl), lambda command: True
     real_lbctl("attach", "lb/web", haproxy.server("d").argument, "--yes").expect(0)
 
-    assert "it has another address" in real_lbctl("undo", run, "--yes").expect(0).text
+    assert "given d another address" in real_lbctl("undo", run, "--yes").expect(0).text
 
     assert set(haproxy.states("web")) == {"a", "b", "d"}

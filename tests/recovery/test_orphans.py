@@ -20,24 +20,26 @@ def shop(real_lbctl):
 
 @pytest.fixture
 def release(real_lbctl, shop, job):
-    """Kill a roll during its first command, which goes on until this is called."""
+    """A roll fails, and a second is killed in a command that goes on until this is called."""
     released = threading.Event()
+    real_lbctl("roll", shop.label, "--drain", "0", "--yes", "--", "false").expect(1)
     job.work = lambda name: int(not released.wait(PATIENCE))
     roll = real_lbctl.start("roll", shop.label, "--drain", "0", "--yes", *job.argv)
-    wait_until(lambda: job.ran and '"pid"' in journals(real_lbctl)[0].read_text(), "the command")
+    wait_until(lambda: job.ran and '"pid"' in journals(real_lbctl)[1].read_text(), "the command")
     roll.kill()
     roll.wait()
 
     def release():
         released.set()
-        wait_until(lambda: statuses(real_lbctl) == ["interrupted"], "the command's end")
+        wait_until(lambda: statuses(real_lbctl) == ["interrupted", "stopped"], "the command's end")
 
     yield release
     released.set()
 
 
 def test_its_instance_stays_out_until_it_has_ended(real_lbctl, shop, job, release):
-    for words in (["undo"], ["resume"], ["roll", shop.label, *job.argv]):
+    first = journals(real_lbctl)[0].stem
+    for words in (["undo"], ["resume"], ["resume", first], ["roll", shop.label, *job.argv]):
         refusal = real_lbctl(words[0], "--yes", *words[1:]).expect(4)
         pid = refusal.text.partition("its command for web-1 is process ")[2].partition(".")[0]
         assert "web-1" in psutil.Process(int(pid)).cmdline()
@@ -51,12 +53,12 @@ def test_its_instance_stays_out_until_it_has_ended(real_lbctl, shop, job, releas
 
 def test_another_process_with_its_id_does_not_hold_the_run(real_lbctl, release):
     release()
-    [path] = journals(real_lbctl)
+    path = journals(real_lbctl)[1]
     *earlier, start = records(path)
     reused = start | {"pid": os.getpid(), "at": psutil.Process().create_time() - 60}
     path.write_text("".join(json.dumps(record) + "\n" for record in (*earlier, reused)))
 
-    [run] = real_lbctl("history", "--json").json["runs"]
+    run = real_lbctl("history", "--json").json["runs"][0]
 
     assert run["status"] == "interrupted"
     assert "run-command" not in [step["action"] for step in run["steps"]]

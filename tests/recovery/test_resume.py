@@ -177,3 +177,24 @@ def test_a_run_on_other_pools_is_not_mentioned(lbctl, shop, crasher, kind):
     other = second_pool(shop, kind, 2, 3)
     assert crasher.run(*REPLACE, write=1)
     assert lbctl("list", other.label, "--json").expect(0).findings == []
+
+
+@on_every_cloud
+def test_resume_removes_an_old_member_that_was_put_back_meanwhile(lbctl, shop, cloud, crasher):
+    assert crasher.run(*REPLACE, write=1)
+    for verb in ("detach", "attach"):  # which gives it a new id, on some clouds
+        lbctl(verb, shop.label, "web-1", "--yes").expect(0)
+    assert "web-1 may now be stopped" in lbctl("resume", "--yes").expect(0).text
+    assert shop.members() == active(2, 3, 4)
+
+
+@on("linode", "ibm-weighted", "azure-ip")
+def test_a_member_that_is_undrained_during_its_drain_is_not_cut_off(lbctl, shop):
+    watch = Stopwatch(shop, "web-1")
+    lbctl.after(DRAIN / 2, lambda: setattr(shop.member(1), "state", "active"))
+    refusal = lbctl("detach", shop.label, "web-1", "--drain", DRAIN, "--yes").expect(4)
+    assert "put web-1 back into rotation" in refusal.text and shop.members() == active(1, 2, 3)
+
+    lbctl("resume", "--yes").expect(0)
+
+    assert shop.members() == active(2, 3) and watch.has_drained()

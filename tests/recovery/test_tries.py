@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.recovery.helpers import REPLACE, latest, on_both_ways_out, statuses
+from tests.recovery.helpers import (
+    REPLACE,
+    journals,
+    latest,
+    on_both_ways_out,
+    second_pool,
+    statuses,
+    write_manifest,
+)
 from tests.support.shop import active
 
 pytestmark = on_both_ways_out
@@ -55,3 +63,69 @@ def test_a_command_given_again_after_it_finished_is_another_change(lbctl, shop, 
         lbctl(*attach).expect(0)
     lbctl("undo", "--yes").expect(0)
     assert shop.members() == active(1, 2, 3, 4)
+
+
+@pytest.mark.parametrize("named", [0, 1])
+def test_a_first_try_that_was_resumed_after_a_second_is_undone_with_it(lbctl, shop, crasher, named):
+    runs = [crasher.run(*REPLACE, write=1) and latest(lbctl) for _ in range(2)]
+    lbctl("resume", runs[0], "--yes").expect(0)
+    lbctl("undo", runs[named], "--yes").expect(0)
+    assert shop.members() == active(1, 2, 3)
+    assert statuses(lbctl) == ["done", "superseded", "undone"]
+
+
+def test_a_try_in_the_middle_that_failed_is_undone_too(lbctl, shop, cloud, crasher):
+    cloud.set_broken(cloud.add_server("web-5"))
+    cloud.add_server("web-6")
+    write_manifest(lbctl, shop.pool, 1, 2, 3, 4)
+    assert crasher.run("apply", "--yes", write=1)
+    for numbers, code in (((5, 6), 1), ((6,), 0)):
+        write_manifest(lbctl, shop.pool, 1, 2, 3, 4, *numbers)
+        lbctl("apply", "--yes", "--timeout", "60").expect(code)
+    lbctl("undo", "--yes").expect(0)
+    assert shop.members() == active(1, 2, 3)
+
+
+def test_an_abandoned_undo_does_not_part_two_tries(lbctl, shop, crasher):
+    assert crasher.run(*REPLACE, write=2) and crasher.run("undo", "--yes", write=1)
+    lbctl(*REPLACE).expect(0)
+    lbctl("undo", "--yes").expect(0)
+    assert shop.members() == active(1, 2, 3)
+
+
+def test_an_apply_to_other_pools_is_another_change(lbctl, shop, crasher, kind):
+    other = second_pool(shop, kind, 1, 2)
+    write_manifest(lbctl, shop.pool, 1, 2, 3, 4)
+    run = crasher.run("apply", "--yes", write=1) and latest(lbctl)
+    write_manifest(lbctl, other, 1, 2, 3)
+    lbctl("apply", "--yes").expect(0)
+    lbctl("undo", run, "--yes").expect(0)
+    assert (shop.members(), shop.members(other)) == (active(1, 2, 3), active(1, 2, 3))
+
+
+def test_a_try_after_another_change_to_the_same_member_is_undone_alone(lbctl, shop, crasher):
+    detach = ("detach", shop.label, "web-1", "--yes")
+    assert crasher.run(*detach, write=1)
+    lbctl("attach", shop.label, "web-1", "--yes").expect(0)
+    lbctl(*detach).expect(0)
+    lbctl("undo", "--yes").expect(0)
+    lbctl("undo", journals(lbctl)[1].stem, "--yes").expect(0)
+    lbctl("undo", journals(lbctl)[0].stem, "--yes").expect(0)
+    assert shop.members() == active(1, 2, 3)
+
+
+def test_a_roll_takes_over_from_one_whose_pool_has_shrunk_since(lbctl, shop, job):
+    lbctl("attach", shop.label, "web-4", "--yes").expect(0)
+    job.fail_once("web-1")
+    lbctl("roll", shop.label, "--yes", *job.argv).expect(1)
+    lbctl("detach", shop.label, "web-4", "--yes").expect(0)
+    lbctl("roll", shop.label, "--yes", *job.argv).expect(0)
+    assert statuses(lbctl) == ["done", "done", "superseded", "done"]
+
+
+def test_a_newcomer_stays_if_its_forerunner_went_between_two_tries(lbctl, shop, crasher):
+    assert crasher.run(*REPLACE, write=1)
+    lbctl("detach", shop.label, "web-1", "--yes").expect(0)
+    lbctl(*REPLACE).expect(0)
+    assert "Whatever took its place stays" in lbctl("undo", "--yes").expect(0).text
+    assert shop.members() == active(2, 3, 4)

@@ -127,3 +127,11 @@ def test_a_watched_drain_ends_at_once_on_an_error_that_will_not_pass(lbctl, monk
     lbctl.after(10, lambda: monkeypatch.setattr(AwsProvider, "read", refuse))
     lbctl("detach", shop.label, "web-1", "--yes").expect(3)
     assert lbctl.now < 20
+
+
+def test_undo_leaves_the_work_of_the_same_command_that_ran_beside_it():
+    attach = Order("attach", 0, ("new-1",))
+    schedule = {"rival": (attach, Moment(0, 0.2)), "stops": (crash(0, 1.2),), "undo": True}
+    simulation = play("linode", attach, **schedule)
+    assert any("had changed nothing" in line for line in simulation.world.lines)
+    assert first_pool(simulation)["new-1"] == "active"

@@ -1,6 +1,6 @@
 """resume and undo: what is left of a run, and the reverse of what it changed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -20,21 +20,24 @@ from lbctl.core.goal import (
 )
 from lbctl.core.goals.reversal import reversal
 from lbctl.core.history import CheckTouched, Run, Touch, commands_cut_off
+from lbctl.core.steps import is_same_server
 from lbctl.core.text import command
+from lbctl.core.tries import Tries
 
 
-def remainder(run: Run) -> Goal:
+def remainder(run: Run, fleets: Fleets) -> Goal:
     """A run's goal, less what must not happen twice. The planner drops what is done."""
-    tracks = (replace(track, stages=_remaining(track.stages, run)) for track in run.goal.tracks)
+    tracks = (
+        replace(track, stages=_remaining(track.stages, run, fleets)) for track in run.goal.tracks
+    )
     return replace(run.goal, tracks=tuple(tracks))
 
 
-def undo(tries: Sequence[Run], others: Iterable[Run], fleets: Fleets) -> Goal:
-    """`tries` are those of one command, the earliest first."""
+def undo(tries: Tries, others: Sequence[Run], fleets: Fleets) -> Goal:
     run = tries[-1]
     touches = sorted((touch for each in tries for touch in each.touches), key=lambda t: t.at)
     standing = still_standing(touches, others)
-    goal = reversal(standing, fleets, run.goal)
+    goal = reversal(standing, fleets, [each.goal for each in tries])
     lasting = (note for each in tries for note in _lasting(each))
     notes = tuple(dict.fromkeys((*goal.notes, *_ceded(run.goal, touches, standing), *lasting)))
     if notes:
@@ -44,13 +47,15 @@ def undo(tries: Sequence[Run], others: Iterable[Run], fleets: Fleets) -> Goal:
     return replace(goal, title=command("undo", run.id), promise=promise, notes=notes, undoes=run.id)
 
 
-def _remaining(stages: Sequence[Stage], run: Run) -> tuple[Stage, ...]:
+def _remaining(stages: Sequence[Stage], run: Run, fleets: Fleets) -> tuple[Stage, ...]:
     def is_spent(change: Change) -> bool:
         return isinstance(change, Command | Create | Delete) and change.key in run.finished
 
     # A command cannot be observed, so all up to the last stage that ran its commands is history.
     start = max((n + 1 for n, stage in enumerate(stages) if all(map(is_spent, stage))), default=0)
     created = next(filter(None, (record.created for record in run.finished.values())), None)
+
+    leaving = {(c.pool.key, c.member.id) for c in run.goal.changes if isinstance(c, Leave)}
 
     def resumed(change: Change) -> Change:
         finished = change.key in run.finished
@@ -60,12 +65,21 @@ def _remaining(stages: Sequence[Stage], run: Run) -> tuple[Stage, ...]:
             case Join():
                 return replace(change, doubtful=not finished)
             case Leave():
-                return replace(change, owed=run.owes(change))
+                return replace(_as_it_stands(change, leaving, fleets), owed=run.owes(change))
             case Recheck():
                 return replace(change, watched=change.watched and not finished)
         return change
 
     return staged(*([resumed(c) for c in stage if not is_spent(c)] for stage in stages[start:]))
+
+
+def _as_it_stands(leave: Leave, leaving: Container[tuple[str, str]], fleets: Fleets) -> Leave:
+    """Some providers give a member a new id when it is put back. It still has to go."""
+    was, pool = leave.member, fleets[leave.pool.context].pool(leave.pool)
+    now = pool.find(was.endpoint, was.port) if pool and not pool.current(was) else None
+    if now and is_same_server(now, was) and (leave.pool.key, now.id) not in leaving:
+        return replace(leave, member=now, first_id=was.id)
+    return leave
 
 
 def _ceded(goal: Goal, touches: Iterable[Touch], standing: Iterable[Touch]) -> Iterator[str]:

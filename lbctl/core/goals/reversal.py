@@ -14,13 +14,15 @@ from lbctl.core.steps import is_same_server, restoring
 from lbctl.core.subjects import Subject
 
 
-def reversal(touches: Sequence[Touch], fleets: Fleets, undone: Goal | None = None) -> Goal:
-    """An undo also gives the goal that the touches were made for."""
-    changes = undone.changes if undone else ()
+def reversal(touches: Sequence[Touch], fleets: Fleets, undone: Sequence[Goal] = ()) -> Goal:
+    """An undo also gives the goals that the touches were made for."""
+    changes = (change for goal in undone for change in goal.changes)
     reverse = _Reversal({change.instance for change in changes if isinstance(change, Delete)})
     seats: dict[str, Seats] = {}
-    touched = {touch.subject for touch in touches}
-    for touch, weighed in _firsts(touches):
+    by_subject = defaultdict(list)
+    for touch in touches:
+        by_subject[touch.subject].append(touch)
+    for touch, *later in by_subject.values():
         fleet = fleets[touch.pool.context]
         pool = fleet.pool(touch.pool)
         if pool is None:
@@ -28,10 +30,11 @@ def reversal(touches: Sequence[Touch], fleets: Fleets, undone: Goal | None = Non
         elif isinstance(touch, CheckTouched):
             reverse.check(touch)
         else:
-            reverse.member(touch, weighed, seats.setdefault(pool.ref.key, Seats(fleet, pool)))
-    for leave in _replaced(undone) if undone else ():
+            writes = [touch, *(each for each in later if isinstance(each, MemberTouched))]
+            reverse.member(writes, seats.setdefault(pool.ref.key, Seats(fleet, pool)))
+    for leave in _replaced(undone):
         key, member = leave.pool.key, leave.member
-        if key in seats and (key, member.endpoint.key, member.port) not in touched:
+        if key in seats and (key, member.endpoint.key, member.port) not in by_subject:
             reverse.untouched(member, seats[key].pool)
     return reverse.goal(fleets)
 
@@ -55,12 +58,11 @@ class _Reversal:
             )
         )
 
-    def member(self, touch: MemberTouched, weighed: bool, seats: Seats) -> None:
+    def member(self, writes: Sequence[MemberTouched], seats: Seats) -> None:
+        touch = writes[0]
         before, now = touch.before, seats.pool.find(touch.endpoint, touch.port)
-        if now and not before and Can.NAME in seats.pool.can and not _is_as_added(now, touch):
-            self.notes.append(
-                f"{now.name} in {touch.pool} is left as it is: it has another address."
-            )
+        if change := _changed_by_another(writes, now, seats.pool):
+            self.notes.append(f"Something else {change} {touch.pool}, so that is left as it is.")
             return
         if now and before and before.instance and not is_same_server(now, before):
             if now.instance is None and now.state.rank < before.state.rank:
@@ -76,7 +78,7 @@ class _Reversal:
             # An interrupted undo may have removed it, and not waited out its drain.
             self._leaves += seats.owed_by(Subject("", None, touch.endpoint, touch.port))
             return
-        reweigh = weighed and bool(before.weight)
+        reweigh = bool(before.weight) and any(write.weighed for write in writes)
         if now and now.state.rank >= before.state.rank and not reweigh:
             return
         join = replace(restoring(seats.pool, before), reweigh=reweigh)
@@ -89,8 +91,11 @@ class _Reversal:
     def untouched(self, member: Member, pool: Pool) -> None:
         """A member that was to go may have gone by another hand, and then it stays out."""
         now = pool.find(member.endpoint, member.port)
-        if member.state.in_rotation and not (now and now.state.in_rotation):
-            self._stays_out(member, pool.ref, "something else took it out")
+        serves = (
+            now and now.state.in_rotation and (not member.instance or is_same_server(now, member))
+        )
+        if member.state.in_rotation and not serves:
+            self._stays_out(member, pool.ref, "it left, but not by this run's doing")
 
     def _stays_out(self, member: Member, pool: PoolRef, why: str) -> None:
         self._short_handed.add(pool.key)
@@ -130,20 +135,27 @@ class _Reversal:
         return Goal(title="roll back", tracks=(track,), notes=tuple(self.notes))
 
 
-def _replaced(goal: Goal) -> Iterator[Leave]:
+def _replaced(goals: Iterable[Goal]) -> Iterator[Leave]:
     """The departures of members that others were to stand in for."""
-    tracks = (track for track in goal.tracks if track.replacement and not goal.is_roll)
+    tracks = (t for goal in goals if not goal.is_roll for t in goal.tracks if t.replacement)
     return (change for track in tracks for change in track.changes if isinstance(change, Leave))
 
 
-def _is_as_added(member: Member, touch: MemberTouched) -> bool:
-    return member.endpoint.address == touch.endpoint.address and touch.port in (None, member.port)
-
-
-def _firsts(touches: Iterable[Touch]) -> Iterator[tuple[Touch, bool]]:
-    """The first touch of each member or check, and whether any touch set the weight."""
-    by_subject = defaultdict(list)
-    for touch in touches:
-        by_subject[touch.subject].append(touch)
-    for each in by_subject.values():
-        yield each[0], any(isinstance(t, MemberTouched) and t.weighed for t in each)
+def _changed_by_another(
+    writes: Sequence[MemberTouched], now: Member | None, pool: Pool
+) -> str | None:
+    """A difference from the member's first state that these writes cannot have made."""
+    first, before = writes[0], writes[0].before
+    if before is None:
+        if now is None or Can.NAME not in pool.can:
+            return None
+        is_as_added = now.endpoint.address == first.endpoint.address and first.port in (
+            None,
+            now.port,
+        )
+        return None if is_as_added else f"has given {now.name} another address in"
+    if now is None or now.state.rank < before.state.rank:
+        return None if any(w.is_departure for w in writes) else f"has taken {before.name} out of"
+    if now.state.rank > before.state.rank and all(w.is_departure for w in writes):
+        return f"has put {now.name} back into"
+    return None

@@ -47,15 +47,8 @@ def roll(title: str, fleet: Fleet, pool: Pool, batch: int, argv: Sequence[str]) 
         tracks=(Track(staged(*stages), replacement=True),),
         promise=f"Rolled {count(len(members), 'instance')} of {pool.ref}.",
         notes=tuple(notes),
+        rolls=pool.ref.key,
     )
-
-
-def repeats(goal: Goal, run: Run) -> bool:
-    """Whether reaching a goal leaves nothing of an earlier run to be done."""
-    if not (goal.is_roll and run.goal.is_roll):
-        return goal.title == run.goal.title
-    covered = {(c.pool.key, c.name) for c in goal.changes if isinstance(c, Join)}
-    return all((join.pool.key, join.name) in covered for join in _awaited(run))
 
 
 def require_unmoved(remainder: Goal, fleets: Fleets) -> None:
@@ -102,15 +95,11 @@ def _left_out(run: Run, pool: Pool) -> Iterator[Member]:
     if run.running or not run.goal.is_roll:
         return
     touched = {touch.change for touch in run.touches if touch.pool.key == pool.ref.key}
-    awaited = {(j.endpoint.key, j.port) for j in _awaited(run) if j.pool.key == pool.ref.key}
+    awaited = {(j.endpoint.key, j.port) for j in run.awaited if j.pool.key == pool.ref.key}
     leaves = (c for c in run.goal.changes if isinstance(c, Leave) and c.key in touched)
     for member in (leave.member for leave in leaves):
         if (member.endpoint.key, member.port) in awaited:
             yield member
-
-
-def _awaited(run: Run) -> Iterator[Join]:
-    return (c for c in run.goal.changes if isinstance(c, Join) and c.key not in run.finished)
 
 
 def _turn(
