@@ -25,9 +25,8 @@ def grouped(runs: Sequence[Run]) -> dict[str, Tries]:
     for earlier in (run for run in runs if run.was_ever_left_open):
         for later in runs:
             if groups[later.id] is not groups[earlier.id] and _takes_over(later, earlier, runs):
-                tries = sorted(
-                    groups[earlier.id] + groups[later.id], key=lambda t: t.attempts[-1].at
-                )
+                tries = groups[earlier.id] + groups[later.id]
+                tries.sort(key=lambda each: each.attempts[-1].at)
                 groups.update((each.id, tries) for each in tries)
     return groups
 

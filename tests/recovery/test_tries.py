@@ -129,3 +129,15 @@ def test_a_newcomer_stays_if_its_forerunner_went_between_two_tries(lbctl, shop, 
     lbctl(*REPLACE).expect(0)
     assert "Whatever took its place stays" in lbctl("undo", "--yes").expect(0).text
     assert shop.members() == active(2, 3, 4)
+
+
+def test_a_member_that_one_try_added_and_the_next_removed_is_not_missed(lbctl, shop, crasher):
+    shop.cloud.add_server("web-5")
+    write_manifest(lbctl, shop.pool, 1, 2, 3, 5)
+    run = crasher.run("apply", "--yes", write=1) and latest(lbctl)
+    write_manifest(lbctl, shop.pool, 1, 2, 3, 4)
+    lbctl("apply", "--yes").expect(0)
+    for verb in ("attach", "detach"):
+        lbctl(verb, shop.label, "web-5", "--yes").expect(0)
+    lbctl("undo", run, "--yes").expect(0)
+    assert shop.members() == active(1, 2, 3)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.recovery.helpers import journals, on, statuses, write_manifest
+from tests.recovery.helpers import journals, on, records, statuses, write_manifest
 
 OPTIONS = ("--yes", "--min-healthy", "0", "--drain", "1")
 
@@ -27,8 +27,12 @@ def some_command(dice, lbctl, shop):
 
 
 def standing(shop):
-    weights = {member.address: member.weight for member in shop.pool.members}
-    return shop.members(), weights, shop.pool.checks[0].path
+    members = {member.address: (member.state, member.weight) for member in shop.pool.members}
+    return members | {"check": shop.pool.checks[0].path}
+
+
+def last_attempt(journal):
+    return max(record["at"] for record in records(journal) if record["record"] == "began")
 
 
 @on("scaleway", "linode", "ibm-weighted")
@@ -48,8 +52,11 @@ def test_undoing_every_run_from_the_latest_restores_the_first_state(
             lbctl(verb, *OPTIONS, *words)
         lbctl.wait(60)
 
-    for path in journals(lbctl)[::-1]:
-        lbctl("undo", path.stem, *OPTIONS).expect(0)
+    latest_first = sorted(journals(lbctl), key=last_attempt, reverse=True)
+    said = [lbctl("undo", path.stem, *OPTIONS).expect(0).text for path in latest_first]
 
-    assert standing(shop) == first, given
+    now = standing(shop)
+    if any("Whatever took its place stays" in text for text in said):
+        now = {key: now.get(key) for key in first}
+    assert now == first, given
     assert not {"interrupted", "stopped"} & set(statuses(lbctl)), given

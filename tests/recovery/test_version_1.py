@@ -1,4 +1,4 @@
-"""Files as the first release wrote them, from Linode's emulator. Never regenerate them."""
+"""Files as releases wrote them, from Linode's emulator. Never regenerate them."""
 
 import json
 import shutil
@@ -70,6 +70,13 @@ def test_every_kind_of_record_and_change_opens_whole(lbctl):
         *("began", "membertouched", "checktouched", "retracted", "stepped", "finished", "ended")
     }
     assert statuses(lbctl) == ["stopped", "done", "done", "done", "undone"]
+
+
+def test_the_fields_that_the_format_gained_later_open_whole(lbctl):
+    shutil.copytree(FROZEN / "later", lbctl.state, dirs_exist_ok=True)
+    for path in FROZEN.glob("later/*/*.jsonl"):
+        assert_kept(records(path), plain(read_run(path.stem).records))
+    assert all(f'"{field}"' in lbctl.stored for field in ("alongside", "first_id", "pid", "rolls"))
 
 
 def test_records_still_name_the_changes_of_their_goal(lbctl):

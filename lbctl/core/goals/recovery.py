@@ -37,7 +37,7 @@ def undo(tries: Tries, others: Sequence[Run], fleets: Fleets) -> Goal:
     run = tries[-1]
     touches = sorted((touch for each in tries for touch in each.touches), key=lambda t: t.at)
     standing = still_standing(touches, others)
-    goal = reversal(standing, fleets, [each.goal for each in tries])
+    goal = reversal(standing, fleets, tries)
     lasting = (note for each in tries for note in _lasting(each))
     notes = tuple(dict.fromkeys((*goal.notes, *_ceded(run.goal, touches, standing), *lasting)))
     if notes:

@@ -1,22 +1,22 @@
 """The goal that gives all that a run touched its first state again."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from lbctl.core.fleet import Fleets
 from lbctl.core.goal import Delete, Goal, Join, Leave, Recheck, Track, staged
 from lbctl.core.goals.seats import Seats, departures
-from lbctl.core.history import CheckTouched, MemberTouched, Touch
+from lbctl.core.history import CheckTouched, MemberTouched, Run, Touch
 from lbctl.core.model import Can, Health, Member, Pool, PoolRef, Power
 from lbctl.core.steps import is_same_server, restoring
 from lbctl.core.subjects import Subject
 
 
-def reversal(touches: Sequence[Touch], fleets: Fleets, undone: Sequence[Goal] = ()) -> Goal:
-    """An undo also gives the goals that the touches were made for."""
-    changes = (change for goal in undone for change in goal.changes)
+def reversal(touches: Sequence[Touch], fleets: Fleets, undone: Sequence[Run] = ()) -> Goal:
+    """An undo also gives the runs that made the touches."""
+    changes = (change for run in undone for change in run.goal.changes)
     reverse = _Reversal({change.instance for change in changes if isinstance(change, Delete)})
     seats: dict[str, Seats] = {}
     by_subject = defaultdict(list)
@@ -33,9 +33,8 @@ def reversal(touches: Sequence[Touch], fleets: Fleets, undone: Sequence[Goal] = 
             writes = [touch, *(each for each in later if isinstance(each, MemberTouched))]
             reverse.member(writes, seats.setdefault(pool.ref.key, Seats(fleet, pool)))
     for leave in _replaced(undone):
-        key, member = leave.pool.key, leave.member
-        if key in seats and (key, member.endpoint.key, member.port) not in by_subject:
-            reverse.untouched(member, seats[key].pool)
+        if leave.pool.key in seats and _subject(leave) not in by_subject:
+            reverse.untouched(leave.member, seats[leave.pool.key].pool)
     return reverse.goal(fleets)
 
 
@@ -91,10 +90,9 @@ class _Reversal:
     def untouched(self, member: Member, pool: Pool) -> None:
         """A member that was to go may have gone by another hand, and then it stays out."""
         now = pool.find(member.endpoint, member.port)
-        serves = (
-            now and now.state.in_rotation and (not member.instance or is_same_server(now, member))
-        )
-        if member.state.in_rotation and not serves:
+        if now and member.instance and not is_same_server(now, member):
+            now = None
+        if member.state.in_rotation and not (now and now.state.in_rotation):
             self._stays_out(member, pool.ref, "it left, but not by this run's doing")
 
     def _stays_out(self, member: Member, pool: PoolRef, why: str) -> None:
@@ -135,10 +133,18 @@ class _Reversal:
         return Goal(title="roll back", tracks=(track,), notes=tuple(self.notes))
 
 
-def _replaced(goals: Iterable[Goal]) -> Iterator[Leave]:
-    """The departures of members that others were to stand in for."""
-    tracks = (t for goal in goals if not goal.is_roll for t in goal.tracks if t.replacement)
-    return (change for track in tracks for change in track.changes if isinstance(change, Leave))
+def _replaced(tries: Iterable[Run]) -> Iterator[Leave]:
+    """The departures of members that were there at first, and that others were to stand in for."""
+    added = set()
+    for run in sorted(tries, key=lambda run: run.began_at):
+        tracks = (track for track in run.goal.tracks if track.replacement and not run.goal.is_roll)
+        leaves = (c for track in tracks for c in track.changes if isinstance(c, Leave))
+        yield from (leave for leave in leaves if _subject(leave) not in added)
+        added |= {touch.subject for touch in run.touches if touch.found is None}
+
+
+def _subject(leave: Leave) -> Hashable:
+    return leave.pool.key, leave.member.endpoint.key, leave.member.port
 
 
 def _changed_by_another(
@@ -149,11 +155,8 @@ def _changed_by_another(
     if before is None:
         if now is None or Can.NAME not in pool.can:
             return None
-        is_as_added = now.endpoint.address == first.endpoint.address and first.port in (
-            None,
-            now.port,
-        )
-        return None if is_as_added else f"has given {now.name} another address in"
+        moved = now.endpoint.address != first.endpoint.address or first.port not in (None, now.port)
+        return f"has given {now.name} another address in" if moved else None
     if now is None or now.state.rank < before.state.rank:
         return None if any(w.is_departure for w in writes) else f"has taken {before.name} out of"
     if now.state.rank > before.state.rank and all(w.is_departure for w in writes):
