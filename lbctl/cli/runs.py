@@ -86,7 +86,8 @@ def undo(app: App, typed: str | None) -> None:
         app.output.show(["Nothing to undo."])
         return
     tries = tries_of(run)
-    if tries[-1].ending is Ending.UNDONE and not any(each.ending.unfinished for each in tries):
+    is_open = any(each.ending.unfinished for each in tries)
+    if run.ending is Ending.UNDONE or (tries[-1].ending is Ending.UNDONE and not is_open):
         app.output.show([f"Run {run.id} is undone already. For another: {command('undo', 'RUN')}"])
     else:
         _take_back(app, tries)

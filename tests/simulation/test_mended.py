@@ -135,3 +135,14 @@ def test_undo_leaves_the_work_of_the_same_command_that_ran_beside_it():
     simulation = play("linode", attach, **schedule)
     assert any("had changed nothing" in line for line in simulation.world.lines)
     assert first_pool(simulation)["new-1"] == "active"
+
+
+def test_a_second_undo_leaves_a_repeat_that_began_during_the_first():
+    order = Order("detach", 0, ("web-1",), "everywhere")
+    schedule = {
+        "rival": (order, Moment(1, 0)),
+        "stops": (("interrupt", Moment(1, 0)),),
+        "faults": (Fault("server-error", True, Moment(0, 0), 1),),
+    }
+    simulation = play("aws-ip", order, undo=True, **schedule)
+    assert not simulation.judge.violations and "web-1" not in first_pool(simulation)
