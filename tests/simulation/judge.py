@@ -20,6 +20,7 @@ class Judge:
         self._names = {}  # by address: all the servers that have held it
         self._learn(self._sights.now())
         world.watchers.append(self._restart)
+        world.wire_watchers.append(self._note_additions)
 
     def __call__(self, call, answer):
         process = call.request.scope["process"]
@@ -39,7 +40,6 @@ class Judge:
         path = call.request.scope["path"][-60:]
         self._world.log(f"{process.name} > {call.request.method} {path} {response.status_code}")
         self._judge_servers(process, servers, before)
-        self._credit_unseen_additions(process, before)
         for pool in self._world.pools:
             self._judge_pool(process, pool, before.pools[pool], after.pools[pool])
         for (pool, check), fields in self._checks().items():
@@ -56,16 +56,12 @@ class Judge:
             if self._world.clock.now < self._out_at.get((job, pool, name), -DRAIN) + DRAIN - 0.01:
                 self.charge("drain", f"{deed} before {name} had drained from {pool.label}")
 
-    def _credit_unseen_additions(self, process, before):
-        """A member that an outsider added after lbctl's last look is as good as lbctl's own."""
+    def _note_additions(self, process):
         job = process.job
         for pool in job.order.reaches(self._world):
-            sights = self._sights.latest(process, pool)
-            for member, seat in before.pools[pool].items():
-                is_unseen = sights and not any(member in sight.pools[pool] for sight in sights)
-                name = _name(seat)
-                if is_unseen and name in self._world.meddled and job.order.may_raise(name):
-                    job.touched.add((pool, name))
+            for sight in self._sights.all(process, pool)[-1:]:
+                absent = set(job.order.names) - set(map(_name, sight.pools[pool].values()))
+                job.tried |= {(pool, name) for name in absent if job.order.may_raise(name)}
 
     def _judge_pool(self, process, pool, before, after):
         job, taken = process.job, []
@@ -106,6 +102,8 @@ class Judge:
         if not old and not names and (pool, seat.address) in job.touched:
             return
         lowers = _rank(new) < _rank(old)
+        if lowers and any((pool, name) in job.tried for name in names & self._world.meddled):
+            return  # nothing that it was told sets an outsider's addition apart from its own
         if job.undone:
             # If its own write never showed, an undo cannot tell an outside writer's from it.
             lowers, names = not lowers, names & self._world.meddled

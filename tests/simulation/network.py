@@ -19,7 +19,7 @@ class Network(httpx.AsyncBaseTransport):
         content, due = await request.aread(), world.clock.now + world.latency
         is_write = world.is_write(request, content)
         if is_write:
-            world.write_sent()
+            world.write_sent(self._process)
         try:
             await asyncio.sleep(world.latency)
         except asyncio.CancelledError:

@@ -74,6 +74,7 @@ class Job:
     leader: object = None  # the process that began the run
     undone: "Job | None" = None  # the job that this one takes back
     touched: set = field(default_factory=set)  # (pool, name or address), and checks
+    tried: set = field(default_factory=set)  # (pool, name) that a write of its may have added
     proven: set = field(default_factory=set)  # (pool, server) that it was told had passed
     created: list = field(default_factory=list)
     restarted: list = field(default_factory=list)  # names

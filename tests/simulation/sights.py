@@ -48,6 +48,7 @@ class Sights:
         ]
         if not hasattr(response, "sight"):  # a stale reply keeps the one it was made with
             response.sight = self.now()
+        self._world.looked_at.update(pools)
         for about in (*pools, "servers"):
             self._told[scope["process"], about].append((call.at, response.sight))
         return pools, response.sight

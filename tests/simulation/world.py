@@ -35,8 +35,10 @@ class World:
         self.struck = Counter()
         self.disturbed = set()  # the names of servers that something but lbctl has affected
         self.meddled = set()  # those of them that were affected from beyond this machine
-        self.never_seen = set()  # memberships that another writer ended before lbctl's first call
+        self.never_seen = set()  # memberships that another writer ended before lbctl looked
+        self.looked_at = set()  # pools
         self.watchers = []  # of each restart by a roll's command
+        self.wire_watchers = []  # of each write as it is sent, whether or not it arrives
         self._sent = 0
         self._cues = defaultdict(list)
         emulator, options = EMULATORS[fleet.kind]
@@ -62,7 +64,9 @@ class World:
             return False
         return not (POSTED_READS.search(request.url.path.encode()) or POSTED_READS.match(content))
 
-    def write_sent(self):
+    def write_sent(self, process):
+        for watcher in self.wire_watchers:
+            watcher(process)
         self._sent += 1
         for cue in self._cues.pop(self._sent, ()):
             self.clock.after(*cue)
@@ -139,7 +143,7 @@ class World:
                 member.state = "draining"
             case "other-removes" | "other-drains" if member:
                 cloud.remove_member(pool, member)
-                if not cloud.calls:
+                if pool not in self.looked_at:
                     self.never_seen.add((pool, event.server))
             case _:
                 return
