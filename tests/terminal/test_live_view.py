@@ -40,11 +40,15 @@ def test_fifty_pools_fit_a_small_terminal(served, terminal):
 
 def test_it_steps_aside_for_a_rolls_command(served_shop, terminal):
     served_shop.pool.members.remove(served_shop.member(3))
+    cloud, first = served_shop.cloud, served_shop.web[1]
+    cloud.set_broken(first)  # so that its wait lasts until the view has been drawn
     program = "print('<', end=''); print(input('Sure? '), end='>')"
 
     screen = terminal("roll", "shop", "--yes", "--", sys.executable, "-c", program)
-    for name in ("one", "two"):
-        screen.answer(r"<Sure\? ", name)
+    screen.answer(r"<Sure\? ", "one")
+    screen.see(r"wait-healthy web-1 \(")
+    cloud.set_broken(first, False)
+    screen.answer(r"<Sure\? ", "two")
     screen.ends(0)
 
     assert re.findall(r"<Sure\? (\w+)\r\n\1>\r\n", screen.raw) == ["one", "two"]
