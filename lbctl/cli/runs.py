@@ -95,8 +95,7 @@ def undo(app: App, typed: str | None) -> None:
 
 def _take_back(app: App, tries: Tries) -> None:
     run = tries[-1]
-    for each in tries:
-        _require_idle(each)
+    _require_idle(*tries)
     fleets = _observe(app, *tries)
     # After the reading, so that the journals hold every write that it shows.
     others = _apart_from(tries, runs_since(min(each.began_at for each in tries), but=run.id))
@@ -116,12 +115,13 @@ def _is_asked_for(app: App, run: Run) -> bool:
     return not (app.flags.context and _contexts(run)) or app.context.name in _contexts(run)
 
 
-def _require_idle(run: Run) -> None:
-    def is_rival(other: Run) -> bool:
+def _require_idle(*runs: Run) -> None:
+    def is_rival(other: Run, run: Run) -> bool:
         both_roll = run.goal.is_roll and other.goal.is_roll
         return other.goal.undoes == run.id or (both_roll and bool(run.pool_keys & other.pool_keys))
 
-    for each in (run, *filter(is_rival, unfinished_runs())):
+    rivals = (other for other in unfinished_runs() if any(is_rival(other, run) for run in runs))
+    for each in (*runs, *rivals):
         if each.running:
             raise Refused(
                 f"`{each.goal.title}` is still going, {each.whereabouts}.",

@@ -32,7 +32,7 @@ from lbctl.engine.events import Event, Happening, Listener
 from lbctl.engine.setbacks import Setback
 from lbctl.engine.site import Site
 from lbctl.polling import together
-from lbctl.store.journal import Journal, runs_since
+from lbctl.store.journal import Journal, running_ids, runs_since
 
 
 @dataclass
@@ -57,8 +57,7 @@ async def execute(
     if stored.probe and not is_storable(stored.probe):
         # Its query may be secret. The bare "?" makes `resume` ask for the probe again.
         stored = replace(stored, probe="".join(stored.probe.partition("?")[:2]))
-    now = time.time()
-    alongside = tuple(run.id for run in runs_since(now, but=journal.id) if run.running)
+    now, alongside = time.time(), running_ids(but=journal.id)
     journal.append(Began(JOURNAL_VERSION, now, plan.goal, stored, plan.floors, alongside))
     journal.sync()
     report = await _Execution(plan, sites, journal, brake, listen).run()

@@ -116,6 +116,11 @@ def unfinished_runs() -> list[Run]:
     return [run for run in _readable(sorted(_ids(UNFINISHED))) if run.ending.unfinished]
 
 
+def running_ids(but: str) -> tuple[str, ...]:
+    others = _readable(id for id in sorted(_ids(UNFINISHED)) if id != but)
+    return tuple(run.id for run in others if run.running)
+
+
 def runs_since(moment: float, but: str) -> list[Run]:
     """All runs but one that may have done anything since then, the earliest first."""
     ids = set(_ids(UNFINISHED))
