@@ -1,6 +1,6 @@
 """resume and undo: what is left of a run, and the reverse of what it changed."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -27,9 +27,23 @@ from lbctl.core.tries import Tries
 
 def remainder(run: Run, fleets: Fleets) -> Goal:
     """A run's goal, less what must not happen twice. The planner drops what is done."""
-    tracks = (
-        replace(track, stages=_remaining(track.stages, run, fleets)) for track in run.goal.tracks
-    )
+    created = next(filter(None, (record.created for record in run.finished.values())), None)
+    leaving = {(c.pool.key, c.member.id) for c in run.goal.changes if isinstance(c, Leave)}
+
+    def resumed(change: Change) -> Change:
+        finished = change.key in run.finished
+        match change:
+            case Join(instance="") if created:
+                return replace(change, instance=created, doubtful=not finished)
+            case Join():
+                return replace(change, doubtful=not finished)
+            case Leave():
+                return replace(_as_it_stands(change, leaving, fleets), owed=run.owes(change))
+            case Recheck():
+                return replace(change, watched=change.watched and not finished)
+        return change
+
+    tracks = (replace(t, stages=_remaining(t.stages, run, resumed)) for t in run.goal.tracks)
     return replace(run.goal, tracks=tuple(tracks))
 
 
@@ -47,29 +61,14 @@ def undo(tries: Tries, others: Sequence[Run], fleets: Fleets) -> Goal:
     return replace(goal, title=command("undo", run.id), promise=promise, notes=notes, undoes=run.id)
 
 
-def _remaining(stages: Sequence[Stage], run: Run, fleets: Fleets) -> tuple[Stage, ...]:
+def _remaining(
+    stages: Sequence[Stage], run: Run, resumed: Callable[[Change], Change]
+) -> tuple[Stage, ...]:
     def is_spent(change: Change) -> bool:
         return isinstance(change, Command | Create | Delete) and change.key in run.finished
 
     # A command cannot be observed, so all up to the last stage that ran its commands is history.
     start = max((n + 1 for n, stage in enumerate(stages) if all(map(is_spent, stage))), default=0)
-    created = next(filter(None, (record.created for record in run.finished.values())), None)
-
-    leaving = {(c.pool.key, c.member.id) for c in run.goal.changes if isinstance(c, Leave)}
-
-    def resumed(change: Change) -> Change:
-        finished = change.key in run.finished
-        match change:
-            case Join(instance="") if created:
-                return replace(change, instance=created, doubtful=not finished)
-            case Join():
-                return replace(change, doubtful=not finished)
-            case Leave():
-                return replace(_as_it_stands(change, leaving, fleets), owed=run.owes(change))
-            case Recheck():
-                return replace(change, watched=change.watched and not finished)
-        return change
-
     return staged(*([resumed(c) for c in stage if not is_spent(c)] for stage in stages[start:]))
 
 
