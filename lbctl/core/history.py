@@ -60,7 +60,7 @@ class MemberTouched(_Record, frozen=True):
 
     @property
     def subject(self) -> Hashable:
-        return self.pool.key, self.endpoint.key, self.port
+        return member_subject(self.pool, self.endpoint, self.port)
 
     @property
     def is_departure(self) -> bool:
@@ -120,6 +120,10 @@ class Ended(_Record, frozen=True):
 
 Touch = MemberTouched | CheckTouched
 Record = Began | MemberTouched | CheckTouched | Retracted | Stepped | Finished | Ended
+
+
+def member_subject(pool: PoolRef, endpoint: Endpoint, port: int | None) -> Hashable:
+    return pool.key, endpoint.key, port
 
 
 def touch_of(change: str, edit: Edit, at: float) -> Touch:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lbctl.core.fleet import Fleets
 from lbctl.core.goal import Delete, Goal, Join, Leave, Recheck, Track, staged
 from lbctl.core.goals.seats import Seats, departures
-from lbctl.core.history import CheckTouched, MemberTouched, Run, Touch
+from lbctl.core.history import CheckTouched, MemberTouched, Run, Touch, member_subject
 from lbctl.core.model import Can, Health, Member, Pool, PoolRef, Power
 from lbctl.core.steps import is_same_server, restoring
 from lbctl.core.subjects import Subject
@@ -144,7 +144,7 @@ def _replaced(tries: Iterable[Run]) -> Iterator[Leave]:
 
 
 def _subject(leave: Leave) -> Hashable:
-    return leave.pool.key, leave.member.endpoint.key, leave.member.port
+    return member_subject(leave.pool, leave.member.endpoint, leave.member.port)
 
 
 def _changed_by_another(
