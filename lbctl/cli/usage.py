@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
@@ -100,6 +99,7 @@ class Group(click.Group):
         self, ctx: click.Context, args: list[str], error: click.NoSuchOption
     ) -> tuple[str, str | None]:
         """The error for an option that came before the command, with the line put right."""
+        from lbctl.core.text import command
 
         own = _own(args)
         path, rest = ctx.command_path.split()[1:], []
@@ -112,7 +112,7 @@ class Group(click.Group):
             else:
                 rest.append(word)
         if found and any(error.option_name in param.opts for param in found.params):
-            mended = shlex.join(["lbctl", *path, *rest, *args[len(own) :]])
+            mended = command([*path, *rest, *args[len(own) :]])
             return f"{error.option_name} goes after the command.", f"Try: {mended}"
         return (
             error.format_message(),

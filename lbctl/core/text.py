@@ -98,10 +98,10 @@ def suggestion(typed: str, names: Iterable[str]) -> str | None:
     return f"Did you mean {' or '.join(by_folded[n] for n in nearest)}?" if nearest else None
 
 
-def command(verb: str, *arguments: Argument) -> str:
+def command(verb: Argument, *arguments: Argument) -> str:
     """An lbctl command that is safe to paste into a shell, whatever the names in it."""
     operands = [each for each in arguments if isinstance(each, str)]
     if any(operand.startswith("-") for operand in operands):
         arguments = (*(each for each in arguments if isinstance(each, list)), "--", *operands)
-    words = chain.from_iterable([each] if isinstance(each, str) else each for each in arguments)
-    return shlex.join(("lbctl", verb, *words))
+    parts = ([each] if isinstance(each, str) else each for each in ("lbctl", verb, *arguments))
+    return shlex.join(chain.from_iterable(parts))

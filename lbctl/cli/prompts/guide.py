@@ -1,6 +1,5 @@
 """Completing a command line by asking for what it lacks."""
 
-import shlex
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ import click
 
 from lbctl.cli.app import App, Flags
 from lbctl.cli.usage import EQUIVALENT, FROM_MENU
-from lbctl.core.text import parse_address
+from lbctl.core.text import command, parse_address
 
 Given = dict[str, Any]  # the command's parameters, as far as they were typed
 
@@ -83,7 +82,7 @@ def completed(ctx: click.Context, typed: list[str]) -> list[str]:
     is_script = given.get("as_json") or given.get("yes")
     args = [*own, *(_answers(ctx, guide, given) if guide and not is_script else []), *rest]
     if args != typed or ctx.meta.pop(FROM_MENU, False):
-        ctx.meta[EQUIVALENT] = shlex.join(["lbctl", *path, *args])
+        ctx.meta[EQUIVALENT] = command([*path, *args])
     return args
 
 
